@@ -1,0 +1,89 @@
+//! Creating tensors on the CPU. For another dtype or device, a seed, or an error in place of a panic, use [`make`].
+
+use xt_core::{IntoData, IntoRange, IntoShape, Literal, Maker, Nested, Result, Scalar, Tensor, or_panic};
+
+/// Starts to create a tensor, by default of `float32` on the CPU.
+///
+/// ```
+/// let noise = xt::make().dtype(xt::DType::Float16).seed(1).randn([2, 3])?;
+/// # Ok::<(), xt::Error>(())
+/// ```
+pub fn make() -> Maker {
+    xt_cpu::cpu().make()
+}
+
+/// A tensor of Rust data, which keeps its element type: a number, nested arrays or `Vec`s, or an ndarray array.
+///
+/// # Panics
+/// If nested `Vec`s are ragged.
+#[doc(alias("xtensor", "to_xtensor", "array", "from_numpy"))]
+#[track_caller]
+pub fn tensor(data: impl IntoData) -> Tensor {
+    or_panic(make().tensor(data))
+}
+
+/// A tensor of rank 0 from a literal, which is `float32`, `int64` or `bool`.
+pub fn scalar<T: xt_core::Element + Literal>(value: T) -> Tensor {
+    tensor(value)
+}
+
+#[doc(hidden)]
+pub fn literal<N: Nested<Element: Literal> + IntoData>(data: N) -> Tensor {
+    tensor(data)
+}
+
+/// A tensor of literals, which are `float32`, `int64` or `bool`. [`scalar`] makes one of rank 0.
+///
+/// ```
+/// assert_eq!(xt::tensor![[1.0, 2.0], [3.0, 4.0]].shape(), [2, 2]);
+/// ```
+#[macro_export]
+macro_rules! tensor {
+    ($($item:expr),* $(,)?) => {
+        $crate::literal([$($item),*])
+    };
+}
+
+macro_rules! infallible {
+    ($($(#[$doc:meta])* $name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        $(#[$doc])*
+        ///
+        /// # Panics
+        /// If a size is negative, or too large.
+        #[track_caller]
+        pub fn $name($($argument: $type),*) -> Tensor {
+            or_panic(make().$name($($argument),*))
+        }
+    )*};
+}
+
+infallible! {
+    /// `float32` zeros.
+    zeros(shape: impl IntoShape);
+    /// `float32` ones.
+    ones(shape: impl IntoShape);
+    /// One number, as `float32`.
+    full(shape: impl IntoShape, value: impl Into<Scalar>);
+    /// 0, 1, 2 and so on, in row-major order, as `float32`.
+    ndarange(shape: impl IntoShape);
+    /// The `float32` identity matrix of `n` rows.
+    #[doc(alias = "identity")]
+    eye(n: usize);
+    /// `num` evenly spaced `float32` values from `start` to `stop`, both exactly.
+    linspace(start: impl Into<Scalar>, stop: impl Into<Scalar>, num: usize);
+    /// `base` to the power of each value of [`linspace`].
+    logspace(start: impl Into<Scalar>, stop: impl Into<Scalar>, num: usize, base: f64);
+    /// `float32` values, uniform on [0, 1).
+    #[doc(alias = "randu")]
+    rand(shape: impl IntoShape);
+    /// `float32` values, standard normal.
+    randn(shape: impl IntoShape);
+}
+
+/// The `float32` values `start + i * step` that come before `stop`.
+///
+/// # Errors
+/// If the step is zero, a number is not finite, or the values are too many.
+pub fn arange(range: impl IntoRange) -> Result<Tensor> {
+    make().arange(range)
+}

@@ -1,0 +1,36 @@
+//! Tensors for ndarray users: NumPy's operations with `grad`, `vmap`, `jit` and automatic fusion.
+//!
+//! ```
+//! use xt::prelude::*;
+//!
+//! let x = xt::make().seed(7).randn([32, 64])?;
+//! let centred = &x - x.mean(Keep(-1))?;
+//! let largest: f32 = centred.abs().max(..)?.item()?;
+//! assert!(largest > 1.0);
+//! # Ok::<(), xt::Error>(())
+//! ```
+//!
+//! Operators, functions of one tensor and the plain creation functions return a [`Tensor`], and panic at the
+//! caller's line on bad input. Whatever takes an axis, a shape, an index or a second tensor returns a [`Result`].
+
+mod create;
+
+#[cfg(feature = "autograd")]
+pub use xt_autograd::*;
+pub use xt_core::api::*;
+pub use xt_core::{ix, tree, with_element};
+pub use xt_cpu::*;
+#[cfg(feature = "init")]
+pub use xt_nn_init::*;
+
+pub use self::create::*;
+
+/// What most programs use.
+pub mod prelude {
+    pub use crate::DType::{self, *};
+    #[cfg(feature = "init")]
+    pub use crate::Init;
+    #[cfg(feature = "autograd")]
+    pub use crate::{Backward, grad, tape, value_and_grad};
+    pub use crate::{Keep, Tensor, ToCpu, Tree, ix, jit, tensor, vmap};
+}

@@ -1,0 +1,234 @@
+//! Hidden axes, the one mechanism under `vmap` and `batch_dims`.
+//!
+//! A tensor's value may have leading axes that its shape does not show. Each belongs to a level, and they lie in
+//! the order of their levels. A primitive is batched by giving every operand every hidden axis and shifting its own.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use smallvec::SmallVec;
+
+use crate::history::{Origin, Record};
+use crate::layout::{Layout, Span};
+use crate::op::{Op, View};
+use crate::run::run;
+use crate::run::value::Value;
+use crate::scope::{OnExit, lock};
+use crate::shape::{Dims, check_size, joined};
+use crate::{Result, Tensor, ensure};
+
+/// What a hidden axis belongs to: a call of `vmap` if positive, or else a place in `batch_dims`, from their end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Level(i64);
+
+/// The levels of a tensor's hidden axes, in ascending order.
+#[derive(Clone, Default, PartialEq, Debug)]
+pub struct Levels(Option<Arc<Vec<Level>>>);
+
+impl std::ops::Deref for Levels {
+    type Target = [Level];
+
+    #[inline]
+    fn deref(&self) -> &[Level] {
+        self.0.as_deref().map_or(&[], Vec::as_slice)
+    }
+}
+
+impl FromIterator<Level> for Levels {
+    fn from_iter<I: IntoIterator<Item = Level>>(levels: I) -> Self {
+        let levels = Vec::from_iter(levels);
+        Self((!levels.is_empty()).then(|| Arc::new(levels)))
+    }
+}
+
+/// The levels of the `vmap` calls under way on all threads.
+static OPEN: Mutex<Vec<Level>> = Mutex::new(Vec::new());
+
+thread_local! {
+    /// The levels and sizes of the `vmap` calls under way on this thread, the outermost first.
+    static MAPPED: RefCell<Vec<(Level, usize)>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Level {
+    /// Calls `f` with a new level, for a batch of `size` examples.
+    pub(crate) fn during<R>(size: usize, f: impl FnOnce(Self) -> R) -> R {
+        static CLOCK: AtomicI64 = AtomicI64::new(1);
+        let level = Self(CLOCK.fetch_add(1, Ordering::Relaxed));
+        lock(&OPEN).push(level);
+        MAPPED.with_borrow_mut(|mapped| mapped.push((level, size)));
+        let _close = OnExit(|| {
+            MAPPED.with_borrow_mut(Vec::pop);
+            lock(&OPEN).retain(|open| *open != level);
+        });
+        f(level)
+    }
+
+    /// Whether it belongs to a `vmap` that is under way.
+    pub fn is_open(self) -> bool {
+        lock(&OPEN).contains(&self)
+    }
+
+    fn is_batch_dim(self) -> bool {
+        self.0 < 0
+    }
+}
+
+/// The levels and sizes of this thread's `vmap` calls.
+pub fn mapped() -> Vec<(Level, usize)> {
+    MAPPED.with_borrow(Clone::clone)
+}
+
+/// The level and size of each of a tensor's hidden axes.
+pub fn hidden(tensor: &Tensor) -> impl DoubleEndedIterator<Item = (Level, usize)> {
+    tensor.levels.iter().copied().zip(tensor.value.layout.shape.iter().copied())
+}
+
+/// Hides the first axis, under a level that the tensor does not have.
+pub fn hide(tensor: &Tensor, level: Level) -> Tensor {
+    let (count, at) = (tensor.levels.len(), tensor.levels.partition_point(|&own| own < level));
+    let mut layout = tensor.value.layout.clone();
+    layout.shape[at..=count].rotate_right(1);
+    layout.strides[at..=count].rotate_right(1);
+    let levels = tensor.levels[..at].iter().chain([&level]).chain(&tensor.levels[at..]).copied().collect();
+    relabelled(tensor, layout, levels, Origin::Hide(level))
+}
+
+/// Makes a level's axis the first visible one. If the tensor has none, the new axis repeats it `size` times.
+///
+/// # Errors
+/// If the result would be too large.
+pub fn reveal(tensor: &Tensor, level: Level, size: usize) -> Result<Tensor> {
+    let (count, mut layout) = (tensor.levels.len(), tensor.value.layout.clone());
+    if let Ok(at) = tensor.levels.binary_search(&level) {
+        layout.shape[at..count].rotate_left(1);
+        layout.strides[at..count].rotate_left(1);
+    } else {
+        layout.shape.insert(count, size);
+        layout.strides.insert(count, 0);
+        check_size("vmap", &layout.shape, tensor.dtype())?;
+    }
+    let levels = tensor.levels.iter().copied().filter(|&own| own != level).collect();
+    Ok(relabelled(tensor, layout, levels, Origin::Reveal(level)))
+}
+
+fn relabelled(tensor: &Tensor, layout: Layout, levels: Levels, origin: Origin) -> Tensor {
+    let result = Tensor { levels, ..Tensor::from_value(Value { cell: tensor.value.cell.clone(), layout }) };
+    Record::begin(&[tensor]).finish(result, Some(origin))
+}
+
+/// Runs a primitive on operands of which some have hidden axes.
+pub(crate) fn run_batched(op: &Op, inputs: &[&Tensor]) -> Result<Tensor> {
+    let mut axes = SmallVec::<[(Level, usize); 4]>::new();
+    for (level, size) in inputs.iter().flat_map(|input| hidden(input)) {
+        match axes.binary_search_by_key(&level, |axis| axis.0) {
+            Err(at) => axes.insert(at, (level, size)),
+            Ok(at) if axes[at].1 == 1 => axes[at].1 = size,
+            Ok(at) => {
+                let all = || inputs.iter().map(|input| input.batch_dims()).collect::<Vec<_>>();
+                ensure!(
+                    size == 1 || size == axes[at].1,
+                    Shape,
+                    op.name(),
+                    "cannot broadcast the batch_dims {:?}",
+                    all()
+                );
+            }
+        }
+    }
+    let sizes: Dims = axes.iter().map(|axis| axis.1).collect();
+    let rank = if let Op::View(View::Broadcast(shape)) = op { shape.len() } else { 0 };
+    let aligned = |input: &&Tensor| {
+        let (own, count) = (&input.value.layout, input.levels.len());
+        let stride = |(level, _): &(Level, usize)| {
+            input.levels.binary_search(level).ok().filter(|&at| own.shape[at] > 1).map_or(0, |at| own.strides[at])
+        };
+        let added = rank.saturating_sub(input.ndim());
+        let shape = joined(&[&sizes, &Dims::from_elem(1, added), input.shape()]);
+        check_size(op.name(), &shape, input.dtype())?;
+        let strides = axes.iter().map(stride).chain((0..added).map(|_| 0)).chain(own.strides[count..].iter().copied());
+        Ok(Value {
+            cell: input.value.cell.clone(),
+            layout: Layout { shape, strides: strides.collect(), offset: own.offset },
+        })
+    };
+    let values = inputs.iter().map(aligned).collect::<Result<SmallVec<[Value; 3]>>>()?;
+    let value = run(shifted(op, &sizes), &values.iter().collect::<SmallVec<[&Value; 3]>>())?;
+    let widest = inputs.iter().find(|input| input.levels.len() == axes.len());
+    let levels = widest.map_or_else(|| axes.iter().map(|axis| axis.0).collect(), |input| input.levels.clone());
+    Ok(Tensor { levels, ..Tensor::from_value(value) })
+}
+
+/// The same primitive for operands with these extra leading axes.
+fn shifted(op: &Op, sizes: &[usize]) -> Op {
+    let by = sizes.len();
+    let spans = |spans: &[Span]| sizes.iter().map(|&size| Span::new(0, size)).chain(spans.iter().copied()).collect();
+    match op {
+        Op::View(View::Reshape(shape)) => Op::View(View::Reshape(joined(&[sizes, shape]))),
+        Op::View(View::Broadcast(shape)) => Op::View(View::Broadcast(joined(&[sizes, shape]))),
+        Op::View(View::Permute(axes)) => {
+            Op::View(View::Permute((0..by).chain(axes.iter().map(|axis| axis + by)).collect()))
+        }
+        Op::View(View::Slice(own)) => Op::View(View::Slice(spans(own))),
+        Op::WriteSlice(write, own) => Op::WriteSlice(*write, spans(own)),
+        Op::Reduce(reduction, axes) => Op::Reduce(*reduction, axes.start + by..axes.end + by),
+        Op::Scan(reduction, axis) => Op::Scan(*reduction, axis + by),
+        Op::Concat { axis, bounds } => Op::Concat { axis: axis + by, bounds: bounds.clone() },
+        Op::Gather { axis } => Op::Gather { axis: axis + by },
+        Op::Scatter { write, axis } => Op::Scatter { write: *write, axis: axis + by },
+        Op::Elementwise(_) | Op::ArgReduce(_) | Op::Softmax { .. } | Op::Sort(_) | Op::Transfer(_) | Op::MatMul => {
+            op.clone()
+        }
+        Op::Compress(_) | Op::Nonzero(_) => unreachable!("a shape that depends on data is never batched"),
+    }
+}
+
+impl Tensor {
+    /// The sizes of the leading axes that operations map over and [`shape`](Self::shape) does not show.
+    pub fn batch_dims(&self) -> &[usize] {
+        &self.value.layout.shape[..self.levels.partition_point(|level| level.is_batch_dim())]
+    }
+
+    /// Turns the first `count` axes into the last of the `batch_dims`.
+    ///
+    /// ```
+    /// let rows = xt::tensor![[1, 2], [3, 4]].hide_batch_dims(1)?;
+    /// assert_eq!((rows.batch_dims(), rows.shape()), (&[2][..], &[2][..]));
+    /// assert_eq!(rows.sum(..)?.reveal_batch_dims(), xt::tensor![3, 7]);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the tensor has fewer axes.
+    pub fn hide_batch_dims(&self, count: usize) -> Result<Self> {
+        let shape = self.shape();
+        ensure!(count <= shape.len(), Axis, "hide_batch_dims", "cannot hide {count} axes of {shape:?}");
+        let total = (self.batch_dims().len() + count) as i64;
+        Ok((-total..0).fold(self.reveal_batch_dims(), |tensor, level| hide(&tensor, Level(level))))
+    }
+
+    /// Turns all `batch_dims` into leading axes.
+    pub fn reveal_batch_dims(&self) -> Self {
+        let axes = hidden(self).filter(|axis| axis.0.is_batch_dim());
+        axes.rfold(self.clone(), |tensor, (level, size)| reveal(&tensor, level, size).expect("the size is unchanged"))
+    }
+
+    /// Refuses a tensor with hidden axes, for an operation that needs one example's values.
+    pub(crate) fn check_unbatched(&self, operation: &'static str) -> Result<()> {
+        let dims = self.batch_dims();
+        ensure!(
+            dims.is_empty(),
+            Transform,
+            operation,
+            "the tensor has batch_dims {dims:?}; call `reveal_batch_dims` first"
+        );
+        ensure!(
+            self.levels.is_empty(),
+            Transform,
+            operation,
+            "needs the values of one example, but under `vmap` the tensor stands for all of them; \
+             return it and do this outside, or use `select` in place of a branch or a mask"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,199 @@
+//! Where a tensor's elements lie in its buffer. Views are arithmetic on this alone.
+
+use crate::shape::{Dims, Ints, count};
+
+/// A shape, with the distance in elements between neighbours on each axis. Strides may be zero or negative.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Layout {
+    /// The size of each axis.
+    pub shape: Dims,
+    /// The step of each axis.
+    pub strides: Ints,
+    /// The position of the first element.
+    pub offset: usize,
+}
+
+/// Evenly spaced positions on one axis, all in range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Span {
+    /// The first position.
+    pub start: usize,
+    /// How many positions.
+    pub len: usize,
+    /// The distance from each to the next.
+    pub step: isize,
+}
+
+impl Span {
+    /// `len` neighbouring positions.
+    pub fn new(start: usize, len: usize) -> Self {
+        Self { start, len, step: 1 }
+    }
+}
+
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { shape: copied(&self.shape), strides: copied(&self.strides), offset: self.offset }
+    }
+}
+
+/// Copies a short list with fixed-size moves: `from_slice` calls `memcpy`, which a tiny operation would notice.
+#[inline]
+pub(crate) fn copied<T: Copy + Default>(items: &[T]) -> smallvec::SmallVec<[T; 4]> {
+    if items.len() > 4 {
+        return smallvec::SmallVec::from_slice(items);
+    }
+    let inline = std::array::from_fn(|at| items.get(at).copied().unwrap_or_default());
+    smallvec::SmallVec::from_buf_and_len(inline, items.len())
+}
+
+impl Layout {
+    /// The row-major layout of a shape.
+    #[inline]
+    pub fn contiguous(shape: Dims) -> Self {
+        let mut strides = copied(bytemuck::cast_slice::<usize, isize>(&shape));
+        let mut step = 1;
+        for stride in strides.iter_mut().rev() {
+            step *= std::mem::replace(stride, step).max(1);
+        }
+        Self { shape, strides, offset: 0 }
+    }
+
+    /// The layout that shows one element at every position of a shape.
+    pub fn repeated(shape: &[usize]) -> Self {
+        Self { shape: copied(shape), strides: Ints::from_elem(0, shape.len()), offset: 0 }
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn count(&self) -> usize {
+        count(&self.shape)
+    }
+
+    /// Each axis's size and stride.
+    #[inline]
+    pub fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> + ExactSizeIterator {
+        self.shape.iter().copied().zip(self.strides.iter().copied())
+    }
+
+    /// Whether the elements are neighbours in row-major order.
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        let mut step = 1;
+        for (size, stride) in self.axes().rev() {
+            if size != 1 && stride != step {
+                return self.shape.contains(&0);
+            }
+            step *= size as isize;
+        }
+        true
+    }
+
+    /// Whether this shows all of a buffer of `len` elements, in order.
+    #[inline]
+    pub(crate) fn covers(&self, len: usize) -> bool {
+        self.offset == 0 && self.count() == len && self.is_contiguous()
+    }
+
+    /// The lowest position used, and the distance from there to just past the highest.
+    pub fn extent(&self) -> (usize, usize) {
+        if self.count() == 0 {
+            return (self.offset, 0);
+        }
+        let reach = |(size, stride): (usize, isize)| (size - 1) * stride.unsigned_abs();
+        let below: usize = self.axes().filter(|axis| axis.1 < 0).map(reach).sum();
+        (self.offset - below, self.axes().map(reach).sum::<usize>() + 1)
+    }
+
+    /// The same elements in the same order on the fewest axes: none of size 1, and none that continues the next.
+    pub fn merged(&self) -> Self {
+        let mut merged = Self { shape: Dims::new(), strides: Ints::new(), offset: self.offset };
+        for (size, stride) in self.axes().filter(|axis| axis.0 != 1) {
+            match (merged.shape.last_mut(), merged.strides.last_mut()) {
+                (Some(outer), Some(step)) if *step == stride.wrapping_mul(size as isize) => {
+                    *outer *= size;
+                    *step = stride;
+                }
+                _ => {
+                    merged.shape.push(size);
+                    merged.strides.push(stride);
+                }
+            }
+        }
+        merged
+    }
+
+    /// The layout of some neighbouring axes, with every other at position 0.
+    pub fn only(&self, axes: std::ops::Range<usize>) -> Self {
+        Self { shape: copied(&self.shape[axes.clone()]), strides: copied(&self.strides[axes]), offset: self.offset }
+    }
+
+    /// The distance from the first element to the one at a row-major index.
+    #[inline]
+    pub fn distance(&self, mut index: usize) -> isize {
+        let mut distance = 0;
+        for (size, stride) in self.axes().skip(1).rev() {
+            distance += (index % size) as isize * stride;
+            index /= size;
+        }
+        distance + self.strides.first().map_or(0, |stride| index as isize * stride)
+    }
+
+    /// The same elements in another shape, unless that needs a copy.
+    pub(crate) fn reshaped(&self, shape: &[usize]) -> Option<Self> {
+        let mut reshaped = Self { offset: self.offset, ..Self::contiguous(copied(shape)) };
+        if self.is_contiguous() {
+            return Some(reshaped);
+        }
+        // Each run of evenly spaced elements must be divided among whole new axes.
+        let merged = self.merged();
+        let mut runs = merged.axes().rev();
+        let (mut left, mut step) = (1, 0);
+        for (stride, &size) in reshaped.strides.iter_mut().zip(shape).rev() {
+            if left == 1 && size != 1 {
+                (left, step) = runs.next()?;
+            }
+            if left % size != 0 {
+                return None;
+            }
+            *stride = step;
+            (left, step) = (left / size, step.wrapping_mul(size as isize));
+        }
+        Some(reshaped)
+    }
+
+    /// The layout whose axis `i` is this one's `axes[i]`.
+    pub fn permuted(&self, axes: &[usize]) -> Self {
+        Self {
+            shape: axes.iter().map(|&axis| self.shape[axis]).collect(),
+            strides: axes.iter().map(|&axis| self.strides[axis]).collect(),
+            offset: self.offset,
+        }
+    }
+
+    /// Repeats along new leading axes, and along those of size 1.
+    pub(crate) fn broadcast(&self, shape: &[usize]) -> Self {
+        let mut broadcast = Self { offset: self.offset, ..Self::repeated(shape) };
+        for (stride, (size, own)) in broadcast.strides.iter_mut().rev().zip(self.axes().rev()) {
+            *stride = if size == 1 { 0 } else { own };
+        }
+        broadcast
+    }
+
+    /// Keeps one span of each axis.
+    pub fn sliced(&self, spans: &[Span]) -> Self {
+        let mut sliced = self.clone();
+        let is_empty = spans.iter().any(|span| span.len == 0);
+        for (axis, span) in spans.iter().enumerate() {
+            sliced.shape[axis] = span.len;
+            if !is_empty {
+                sliced.offset = sliced.offset.wrapping_add_signed(span.start as isize * self.strides[axis]);
+            }
+            if span.len > 1 {
+                sliced.strides[axis] *= span.step;
+            }
+        }
+        sliced
+    }
+}

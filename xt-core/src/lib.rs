@@ -1,0 +1,56 @@
+//! xt's tensor, its operations and transforms, and the traits that backends implement.
+//!
+//! Most users want the crate `xt`, which adds a backend and re-exports this one. The modules here are for the crates
+//! that extend it: backends, and those that read history.
+
+pub mod backend;
+pub mod batch;
+mod buffer;
+mod device;
+mod dtype;
+pub mod element;
+mod error;
+pub mod history;
+pub mod layout;
+pub mod op;
+mod ops;
+pub mod primitive;
+pub mod random;
+mod run;
+mod scalar;
+mod scope;
+pub mod shape;
+mod tensor;
+pub mod transform;
+
+pub use api::*;
+pub use error::or_panic;
+pub use tensor::data::{Data, Literal, Nested};
+
+/// What users need, which `xt` re-exports whole.
+pub mod api {
+    pub use crate::device::{Device, Hardware};
+    pub use crate::dtype::DType;
+    pub use crate::element::Element;
+    pub use crate::error::{Error, ErrorKind, Result};
+    pub use crate::ops::arg::Arg;
+    pub use crate::ops::binary::functions::*;
+    pub use crate::ops::binary::strict;
+    pub use crate::ops::create::{IntoRange, Maker};
+    pub use crate::ops::einsum::einsum;
+    pub use crate::ops::index::{Index, Slice};
+    pub use crate::ops::join::{broadcast, concatenate, stack};
+    pub use crate::ops::select::select;
+    pub use crate::ops::unary::neg;
+    pub use crate::random::{Generator, seed};
+    pub use crate::run::queue::{QUEUE_BYTE_BUDGET, eagerly, sync};
+    pub use crate::run::report::{KernelRun, Report, observe};
+    pub use crate::scalar::Scalar;
+    pub use crate::shape::{IntoAxes, IntoAxis, IntoShape, Keep, MAX_RANK};
+    pub use crate::tensor::data::IntoData;
+    pub use crate::tensor::{Tensor, Tolerance, assert_close};
+    pub use crate::transform::jit::{Jit, jit};
+    pub use crate::transform::tree::Tree;
+    pub use crate::transform::vmap::{MapAxes, vmap, vmap_axes};
+    pub use {approx, half, ndarray};
+}

@@ -1,0 +1,251 @@
+//! Operations on pairs of elements.
+
+use std::borrow::Cow;
+
+use super::arg::{Arg, Meeting};
+use crate::op::{Binary, Comparison, Elementwise, Op};
+use crate::tensor::apply;
+use crate::{DType, Result, Scalar, Tensor, ensure};
+
+/// The dtype in which a function computes on operands that promote to `dtype`.
+#[inline]
+fn computed_in(function: Binary, dtype: DType) -> Result<DType> {
+    use Binary::*;
+    let name = function.name();
+    ensure!(
+        (function, dtype) != (Sub, DType::Bool),
+        DType,
+        name,
+        "cannot subtract bools; use `logical_xor`, or `cast`"
+    );
+    let is_bitwise = matches!(function, And | Or | Xor);
+    ensure!(!(is_bitwise && dtype.is_float()), DType, name, "needs bools or integers, but the operands are {dtype}");
+    Ok(match (function, dtype) {
+        (Div | Atan2, _) => dtype.to_float(),
+        (FloorDiv | Rem | Pow, DType::Bool) => DType::Int64,
+        _ => dtype,
+    })
+}
+
+/// Applies a primitive to two operands that have met, in the memory of one that is owned if possible.
+#[inline]
+fn combine(op: Elementwise, mut a: Cow<'_, Tensor>, mut b: Cow<'_, Tensor>) -> Result<Tensor> {
+    let commutes = matches!(op, Elementwise::Binary(Binary::Add | Binary::Mul));
+    let op = Op::Elementwise(op);
+    if let Cow::Owned(owned) = &mut a
+        && owned.update_in_place(&op, &[&b])?
+    {
+        return Ok(a.into_owned());
+    }
+    if let Cow::Owned(owned) = &mut b
+        && commutes
+        && owned.update_in_place(&op, &[&a])?
+    {
+        return Ok(b.into_owned());
+    }
+    apply(op, &[&a, &b])
+}
+
+fn primitive_for(function: Binary, dtype: DType) -> Elementwise {
+    Elementwise::Binary(match (function, dtype) {
+        (Binary::Add, DType::Bool) => Binary::Or,
+        (Binary::Mul, DType::Bool) => Binary::And,
+        _ => function,
+    })
+}
+
+pub(crate) fn arithmetic(function: Binary, a: Arg<'_>, b: Arg<'_>) -> Result<Tensor> {
+    let name = function.name();
+    let (a, b) = match (a, b) {
+        (Arg::Tensor(a), Arg::Tensor(b)) if a.dtype().is_float() && is_alike(&a, &b) => {
+            computed_in(function, a.dtype())?;
+            return combine(Elementwise::Binary(function), a, b);
+        }
+        pair => pair,
+    };
+    let meeting = Meeting::new(name, &[&a, &b], |dtype| computed_in(function, dtype))?;
+    match (function, b) {
+        (Binary::Pow, Arg::Scalar(power)) if [2.0, 3.0, 4.0].contains(&power.to_f64()) => {
+            small_power(&*a.meet(name, &meeting)?, power.to_f64() as u32)
+        }
+        (_, b) => combine(primitive_for(function, meeting.dtype), a.meet(name, &meeting)?, b.meet(name, &meeting)?),
+    }
+}
+
+#[inline]
+fn is_alike(a: &Tensor, b: &Tensor) -> bool {
+    a.dtype() == b.dtype() && a.ndim() == b.ndim() && a.shape().iter().zip(b.shape()).all(|(a, b)| a == b)
+}
+
+fn small_power(base: &Tensor, power: u32) -> Result<Tensor> {
+    let times = |a: &Tensor, b: &Tensor| apply(Op::Elementwise(Elementwise::Binary(Binary::Mul)), &[a, b]);
+    if power == 2 {
+        return times(base, base);
+    }
+    base.computing_wide(|wide| {
+        let square = times(wide, wide)?;
+        times(&square, if power == 3 { wide } else { &square })
+    })
+}
+
+/// Changes `target` to the result of a function of it and `other`, keeping its dtype and shape.
+pub(crate) fn arithmetic_assign(function: Binary, target: &mut Tensor, other: Arg<'_>) -> Result<()> {
+    let (name, own) = (function.name(), target.dtype());
+    let meeting = Meeting::new(name, &[&Arg::from(&*target), &other], |dtype| computed_in(function, dtype))?;
+    let (dtype, shape) = (meeting.dtype, &meeting.shape);
+    ensure!(
+        shape[..] == *target.shape(),
+        Shape,
+        name,
+        "cannot store a result of shape {shape:?} in {:?}",
+        target.shape()
+    );
+    let is_same_kind = dtype.is_float() == own.is_float() && dtype.is_integer() == own.is_integer();
+    ensure!(is_same_kind, DType, name, "cannot store a {dtype} result in a tensor of {own}; `cast` it first");
+    let other = other.meet(name, &meeting)?;
+    let op = Op::Elementwise(primitive_for(function, dtype));
+    target.write(|target| {
+        if dtype == own {
+            return target.update(op, &[&other]);
+        }
+        *target = apply(op, &[&target.to_dtype(dtype)?, &other])?.to_dtype(own)?;
+        Ok(())
+    })
+}
+
+fn compare(name: &'static str, test: Comparison, a: Arg<'_>, b: Arg<'_>) -> Result<Tensor> {
+    let meeting = Meeting::new(name, &[&a, &b], Ok)?;
+    // A number outside the dtype's range is below all its values if negative, and otherwise above them.
+    let outside = |arg: &Arg<'_>| match arg {
+        Arg::Scalar(value @ Scalar::Int(number)) if !value.fits(meeting.dtype) => number.signum(),
+        _ => 0,
+    };
+    if let (true, Some(tensor)) = (outside(&a) != outside(&b), a.tensor().or(b.tensor())) {
+        let holds = test == Comparison::NotEqual || test != Comparison::Equal && outside(&a) < outside(&b);
+        return tensor.constant_like(holds, DType::Bool);
+    }
+    combine(Elementwise::Compare(test), a.meet(name, &meeting)?, b.meet(name, &meeting)?)
+}
+
+fn logical(name: &'static str, function: Binary, a: Arg<'_>, b: Arg<'_>) -> Result<Tensor> {
+    let meeting = Meeting::new(name, &[&a, &b], |_| Ok(DType::Bool))?;
+    combine(Elementwise::Binary(function), a.meet(name, &meeting)?, b.meet(name, &meeting)?)
+}
+
+/// Each operation becomes a function, a function in `strict`, and unless an operator trait has its name, a method.
+macro_rules! binary_operations {
+    (|$a:ident, $b:ident| $($(#[$doc:meta])* $name:ident $($method:ident)? => $body:expr;)*) => {
+        mod erased {
+            use super::*;
+            $(pub fn $name($a: Arg<'_>, $b: Arg<'_>) -> Result<Tensor> {
+                $body
+            })*
+        }
+
+        pub(crate) mod functions {
+            use super::*;
+            $(
+                $(#[$doc])*
+                ///
+                /// The operands promote and broadcast, and one may be a number.
+                ///
+                /// # Errors
+                /// If the shapes do not broadcast, or in arithmetic an integer does not fit the tensor's dtype.
+                #[inline]
+                pub fn $name<'a, 'b>(a: impl Into<Arg<'a>>, b: impl Into<Arg<'b>>) -> Result<Tensor> {
+                    erased::$name(a.into(), b.into())
+                }
+            )*
+        }
+
+        /// The binary operations without promotion: differing dtypes are an error.
+        ///
+        /// ```
+        /// assert!(xt::strict::add(&xt::tensor![1], &xt::tensor![1.0]).is_err());
+        /// ```
+        #[doc(alias = "lax")]
+        pub mod strict {
+            use super::*;
+            $(
+                $(#[$doc])*
+                ///
+                /// # Errors
+                /// If the dtypes differ, or the shapes do not broadcast.
+                pub fn $name(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+                    let (name, first, second) = (concat!("strict::", stringify!($name)), a.dtype(), b.dtype());
+                    ensure!(first == second, DType, name, "the dtypes {first} and {second} differ; `cast` one of them");
+                    erased::$name(a.into(), b.into())
+                }
+            )*
+        }
+
+        impl Tensor {
+            $(binary_operations!(@method $(#[$doc])* $name $($method)?);)*
+        }
+    };
+    (@method $(#[$doc:meta])* $name:ident operator) => {};
+    (@method $(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        ///
+        /// # Errors
+        #[doc = concat!("As for [`", stringify!($name), "`](crate::", stringify!($name), "), whose `a` is `self`.")]
+        #[inline]
+        pub fn $name<'b>(&self, b: impl Into<Arg<'b>>) -> Result<Tensor> {
+            erased::$name(self.into(), b.into())
+        }
+    };
+}
+
+binary_operations! { |a, b|
+    /// `a + b`. Integers wrap, and on `bool` this is or.
+    add operator => arithmetic(Binary::Add, a, b);
+    /// `a - b`. Integers wrap, and `bool` is an error.
+    #[doc(alias = "subtract")]
+    sub operator => arithmetic(Binary::Sub, a, b);
+    /// `a * b`. Integers wrap, and on `bool` this is and.
+    #[doc(alias = "multiply")]
+    mul operator => arithmetic(Binary::Mul, a, b);
+    /// `a / b`, in a float dtype.
+    #[doc(alias("divide", "true_divide"))]
+    div operator => arithmetic(Binary::Div, a, b);
+    /// `a % b`, with the sign of `b`. An integer remainder by zero is 0.
+    #[doc(alias("remainder", "mod"))]
+    rem operator => arithmetic(Binary::Rem, a, b);
+    /// `a / b`, rounded down. An integer divided by zero is 0.
+    #[doc(alias = "floor_divide")]
+    floor_div => arithmetic(Binary::FloorDiv, a, b);
+    /// `a` to the power `b`. An integer to a negative power is 0, but for 1 and -1.
+    #[doc(alias = "power")]
+    pow => arithmetic(Binary::Pow, a, b);
+    /// The angle of the point whose `y` is `a` and whose `x` is `b`.
+    #[doc(alias = "arctan2")]
+    atan2 => arithmetic(Binary::Atan2, a, b);
+    /// The greater of each pair, or NaN if either is.
+    maximum => arithmetic(Binary::Maximum, a, b);
+    /// The lesser of each pair, or NaN if either is.
+    minimum => arithmetic(Binary::Minimum, a, b);
+    /// `a & b`, on bools or integers.
+    bitwise_and => arithmetic(Binary::And, a, b);
+    /// `a | b`, on bools or integers.
+    bitwise_or => arithmetic(Binary::Or, a, b);
+    /// `a ^ b`, on bools or integers.
+    bitwise_xor => arithmetic(Binary::Xor, a, b);
+    /// Where `a == b`.
+    equal => compare("equal", Comparison::Equal, a, b);
+    /// Where `a != b`.
+    not_equal => compare("not_equal", Comparison::NotEqual, a, b);
+    /// Where `a < b`.
+    less => compare("less", Comparison::Less, a, b);
+    /// Where `a <= b`.
+    less_equal => compare("less_equal", Comparison::LessEqual, a, b);
+    /// Where `a > b`.
+    greater => compare("greater", Comparison::Less, b, a);
+    /// Where `a >= b`.
+    greater_equal => compare("greater_equal", Comparison::LessEqual, b, a);
+    /// Where both are not zero.
+    logical_and => logical("logical_and", Binary::And, a, b);
+    /// Where either is not zero.
+    logical_or => logical("logical_or", Binary::Or, a, b);
+    /// Where exactly one is not zero.
+    logical_xor => logical("logical_xor", Binary::Xor, a, b);
+}

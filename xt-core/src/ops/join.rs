@@ -1,0 +1,78 @@
+//! Operations that bring several tensors together.
+
+use crate::op::Op;
+use crate::shape::{broadcast_shapes, check_axis};
+use crate::tensor::apply;
+use crate::{IntoAxis, Result, Tensor, ensure};
+
+/// Joins tensors along an axis that they have. Their dtypes promote.
+///
+/// ```
+/// let (a, b) = (xt::tensor![[1, 2]], xt::tensor![[3, 4]]);
+/// assert_eq!(xt::concatenate([&a, &b], 1)?, xt::tensor![[1, 2, 3, 4]]);
+/// # Ok::<(), xt::Error>(())
+/// ```
+///
+/// # Errors
+/// If there is none, the axis is out of range, or their sizes differ on another.
+#[doc(alias("cat", "concat"))]
+pub fn concatenate(tensors: impl IntoIterator<Item: AsRef<Tensor>>, axis: impl IntoAxis) -> Result<Tensor> {
+    let tensors = Vec::from_iter(tensors);
+    join("concatenate", &tensors.iter().map(AsRef::as_ref).collect::<Vec<_>>(), axis.into_axis())
+}
+
+/// Joins tensors of one shape along a new axis. Their dtypes promote.
+///
+/// # Errors
+/// If there is none, the axis is out of range, or their shapes differ.
+pub fn stack(tensors: impl IntoIterator<Item: AsRef<Tensor>>, axis: impl IntoAxis) -> Result<Tensor> {
+    let tensors = Vec::from_iter(tensors);
+    stacked(&tensors.iter().map(AsRef::as_ref).collect::<Vec<_>>(), axis.into_axis())
+}
+
+fn stacked(tensors: &[&Tensor], axis: isize) -> Result<Tensor> {
+    let with_axis = |(at, tensor): (usize, &&Tensor)| {
+        let (first, shape) = (tensors[0].shape(), tensor.shape());
+        ensure!(shape == first, Shape, "stack", "tensor {at} has the shape {shape:?}, but the first has {first:?}");
+        tensor.with_axis("stack", axis)
+    };
+    let tensors = tensors.iter().enumerate().map(with_axis).collect::<Result<Vec<_>>>()?;
+    join("stack", &Vec::from_iter(&tensors), axis)
+}
+
+fn join(name: &'static str, tensors: &[&Tensor], axis: isize) -> Result<Tensor> {
+    ensure!(!tensors.is_empty(), Argument, name, "needs at least one tensor");
+    let (first, mut dtype) = (tensors[0].shape(), tensors[0].dtype());
+    let axis = check_axis(name, axis, first)?;
+    let mut bounds = Vec::with_capacity(tensors.len() + 1);
+    bounds.push(0usize);
+    for (at, tensor) in tensors.iter().enumerate() {
+        let shape = tensor.shape();
+        let agrees =
+            shape.len() == first.len() && (0..first.len()).all(|other| other == axis || shape[other] == first[other]);
+        ensure!(
+            agrees,
+            Shape,
+            name,
+            "tensor {at} is {shape:?} and the first {first:?}, but only axis {axis} may differ"
+        );
+        bounds.push(bounds[at].saturating_add(shape[axis]));
+        dtype = dtype.promote(tensor.dtype());
+    }
+    let op = Op::Concat { axis, bounds: bounds.into() };
+    if tensors.iter().all(|tensor| tensor.dtype() == dtype) {
+        return apply(op, tensors);
+    }
+    let promoted = tensors.iter().map(|tensor| tensor.to_dtype(dtype)).collect::<Result<Vec<_>>>()?;
+    apply(op, &Vec::from_iter(&promoted))
+}
+
+/// Repeats two tensors, without a copy, to the shape that they broadcast to. Each keeps its dtype.
+///
+/// # Errors
+/// If the shapes do not broadcast.
+#[doc(alias = "broadcast_arrays")]
+pub fn broadcast(a: &Tensor, b: &Tensor) -> Result<(Tensor, Tensor)> {
+    let shape = broadcast_shapes("broadcast", a.shape(), b.shape())?;
+    Ok((a.expanded("broadcast", &shape)?, b.expanded("broadcast", &shape)?))
+}

@@ -1,0 +1,152 @@
+//! Products, diagonals and triangles.
+
+use super::shape::Blocks;
+use crate::layout::Span;
+use crate::op::{Op, Write};
+use crate::shape::{broadcast_shapes, check_size, count, joined};
+use crate::tensor::apply;
+use crate::{DType, Result, Tensor, ensure, error, select};
+
+impl Tensor {
+    /// Multiplies matrices, broadcasting over leading axes. A vector is a row on the left and a column on the right.
+    ///
+    /// ```
+    /// let a = xt::tensor![[1, 2], [3, 4]];
+    /// assert_eq!(a.matmul(&a)?, xt::tensor![[7, 10], [15, 22]]);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the inner sizes differ, the leading axes do not broadcast, or either tensor has rank 0.
+    #[doc(alias("dot", "mm", "bmm"))]
+    pub fn matmul(&self, other: &Self) -> Result<Self> {
+        let (a, b) = (self.shape(), other.shape());
+        ensure!(
+            !a.is_empty() && !b.is_empty(),
+            Shape,
+            "matmul",
+            "cannot multiply {a:?} by {b:?}: one has rank 0; use `*`"
+        );
+        let (b_batch, b_matrix) = b.split_at(b.len().saturating_sub(2));
+        let (inner, columns) = (a[a.len() - 1], &b_matrix[1..]);
+        if inner != b_matrix[0] {
+            let hint = if columns == [inner] { "; is the second one transposed?" } else { "" };
+            let cause = format!("the inner sizes {inner} and {} differ{hint}", b_matrix[0]);
+            return Err(error!(Shape, "matmul", "cannot multiply {a:?} by {b:?}: {cause}"));
+        }
+        let dtype = self.dtype().promote(other.dtype());
+        if dtype == DType::Bool {
+            return self.to_dtype(DType::Int64)?.matmul(other)?.to_dtype(dtype);
+        }
+        if self.dtype() != other.dtype() {
+            return self.to_dtype(dtype)?.matmul(&other.to_dtype(dtype)?);
+        }
+        if (a.len(), b.len()) == (2, 2) {
+            return apply(Op::MatMul, &[self, other]);
+        }
+        let right = other.reshaped(&joined(&[b_batch, &[inner, count(columns)]]))?;
+        if b_batch.is_empty() {
+            // One product of tall matrices, whose gradient is one product too.
+            let rows = &a[..a.len() - 1];
+            return apply(Op::MatMul, &[&self.reshaped(&[count(rows), inner])?, &right])?
+                .into_shape(&joined(&[rows, columns]));
+        }
+        let (a_batch, rows) = a[..a.len() - 1].split_at(a.len().saturating_sub(2));
+        let apart = |_| error!(Shape, "matmul", "cannot multiply {a:?} by {b:?}: the leading axes do not broadcast");
+        let batch = broadcast_shapes("matmul", a_batch, b_batch).map_err(apart)?;
+        let left = self.expanded("matmul", &joined(&[&batch, &[count(rows), inner]]))?;
+        let right = right.expanded("matmul", &joined(&[&batch, b_matrix]))?;
+        apply(Op::MatMul, &[&left, &right])?.into_shape(&joined(&[&batch, rows, columns]))
+    }
+
+    /// The Kronecker product: a copy of `other` for each element, scaled by it.
+    ///
+    /// # Errors
+    /// If the result is too large.
+    pub fn kron(&self, other: &Self) -> Result<Self> {
+        let blocks = Blocks::new("kron", self.shape(), other.shape(), self.dtype().promote(other.dtype()))?;
+        crate::mul(self.reshaped(&blocks.outer)?, other.reshaped(&blocks.inner)?)?.into_shape(&blocks.merged)
+    }
+
+    /// The `k`-th diagonal of the last two axes, as one axis. A positive `k` is above the main diagonal.
+    ///
+    /// # Errors
+    /// If the rank is less than 2.
+    pub fn diagonal(&self, k: isize) -> Result<Self> {
+        let (batch, rows, columns) = self.matrices("diagonal")?;
+        self.reshaped(&joined(&[batch, &[rows * columns]]))?.slice_axis(batch.len(), diagonal_span(rows, columns, k))
+    }
+
+    /// The sum of the `k`-th diagonal of the last two axes.
+    ///
+    /// # Errors
+    /// If the rank is less than 2.
+    pub fn trace(&self, k: isize) -> Result<Self> {
+        self.diagonal(k).map_err(|error| error.within("trace"))?.sum(-1)
+    }
+
+    /// Makes a vector the `k`-th diagonal of a square matrix, or zeroes all of a matrix but that diagonal.
+    ///
+    /// ```
+    /// assert_eq!(xt::tensor![1, 2].diag(0)?, xt::tensor![[1, 0], [0, 2]]);
+    /// assert_eq!(xt::tensor![[1, 2], [3, 4]].diag(1)?, xt::tensor![[0, 2], [0, 0]]);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the rank is not 1 or 2, or the result is too large.
+    pub fn diag(&self, k: isize) -> Result<Self> {
+        let (rows, columns, values) = match *self.shape() {
+            [len] => (len.saturating_add(k.unsigned_abs()), len.saturating_add(k.unsigned_abs()), self.clone()),
+            [rows, columns] => (rows, columns, self.diagonal(k)?),
+            ref shape => return Err(error!(Shape, "diag", "needs a vector or a matrix, but the shape is {shape:?}")),
+        };
+        values.on_diagonal("diag", rows, columns, k)
+    }
+
+    /// The matrix of zeros with this vector as its `k`-th diagonal.
+    pub(super) fn on_diagonal(&self, name: &'static str, rows: usize, columns: usize, k: isize) -> Result<Self> {
+        check_size(name, &[rows, columns], self.dtype())?;
+        let write = Op::WriteSlice(Write::Set, [diagonal_span(rows, columns, k)].into_iter().collect());
+        apply(write, &[&self.constant(0, self.dtype(), &[rows * columns]), self])?.into_shape(&[rows, columns])
+    }
+
+    /// Zeroes the elements below the `k`-th diagonal of the last two axes.
+    ///
+    /// # Errors
+    /// If the rank is less than 2.
+    pub fn triu(&self, k: isize) -> Result<Self> {
+        let (diagonal, column) = self.diagonal_and_column("triu", k)?;
+        select(&column.greater_equal(diagonal)?, self, false)
+    }
+
+    /// Zeroes the elements above the `k`-th diagonal of the last two axes.
+    ///
+    /// # Errors
+    /// If the rank is less than 2.
+    pub fn tril(&self, k: isize) -> Result<Self> {
+        let (diagonal, column) = self.diagonal_and_column("tril", k)?;
+        select(&column.less_equal(diagonal)?, self, false)
+    }
+
+    /// The column at which each row meets a diagonal, and the index of each column.
+    fn diagonal_and_column(&self, name: &'static str, k: isize) -> Result<(Self, Self)> {
+        let (_, rows, columns) = self.matrices(name)?;
+        let (k, device) = (k.clamp(-(rows as isize), columns as isize), self.device());
+        Ok((crate::add(Self::iota(device, &[rows, 1])?, k)?, Self::iota(device, &[columns])?))
+    }
+
+    fn matrices(&self, name: &'static str) -> Result<(&[usize], usize, usize)> {
+        match self.shape() {
+            [batch @ .., rows, columns] => Ok((batch, *rows, *columns)),
+            shape => Err(error!(Shape, name, "needs rank 2 or more, but the shape is {shape:?}")),
+        }
+    }
+}
+
+/// Where a diagonal lies in a flattened matrix.
+pub(super) fn diagonal_span(rows: usize, columns: usize, k: isize) -> Span {
+    let (down, right) = if k < 0 { (k.unsigned_abs(), 0) } else { (0, k.unsigned_abs()) };
+    let len = rows.saturating_sub(down).min(columns.saturating_sub(right));
+    if len == 0 { Span::new(0, 0) } else { Span { start: down * columns + right, len, step: columns as isize + 1 } }
+}

@@ -1,0 +1,16 @@
+//! The operations that users call. Each settles dtypes, axes and shapes, and then composes primitives.
+
+pub(crate) mod arg;
+pub(crate) mod binary;
+pub(crate) mod create;
+pub(crate) mod einsum;
+pub(crate) mod index;
+pub(crate) mod join;
+mod matrix;
+mod operators;
+mod order;
+mod reduce;
+pub(crate) mod select;
+pub(crate) mod shape;
+mod statistics;
+pub(crate) mod unary;

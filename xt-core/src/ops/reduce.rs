@@ -1,0 +1,198 @@
+//! Reductions, scans and softmaxes.
+
+use crate::op::{Op, Reduction};
+use crate::shape::{Axes, Dims, check_axis, count, joined};
+use crate::{DType, IntoAxes, IntoAxis, Result, Tensor, ensure};
+
+/// The checked axes of a reduction.
+pub(super) struct Reduced {
+    /// In ascending order.
+    pub axes: Dims,
+    /// The result's shape.
+    pub shape: Dims,
+    /// The elements that go into each of the result's.
+    pub count: usize,
+}
+
+impl Reduced {
+    pub fn new(name: &'static str, tensor: &Tensor, given: &Axes) -> Result<Self> {
+        let axes = given.sorted(name, tensor.shape())?;
+        let (mut shape, mut count) = (Dims::new(), 1);
+        for (axis, &size) in tensor.shape().iter().enumerate() {
+            if axes.contains(&axis) {
+                count *= size;
+                shape.extend(given.keep.then_some(1));
+            } else {
+                shape.push(size);
+            }
+        }
+        Ok(Self { axes, shape, count })
+    }
+
+    fn of_some(name: &'static str, tensor: &Tensor, given: &Axes) -> Result<Self> {
+        let reduced = Self::new(name, tensor, given)?;
+        let (axes, shape) = (&reduced.axes, tensor.shape());
+        ensure!(
+            reduced.count > 0,
+            Shape,
+            name,
+            "there is nothing to choose from: the axes {axes:?} of {shape:?} are empty"
+        );
+        Ok(reduced)
+    }
+
+    /// Reduces, leaving the axes with size 1.
+    pub fn keeping(&self, reduction: Reduction, tensor: &Tensor) -> Result<Tensor> {
+        let mut result = None::<Tensor>;
+        for run in self.axes.chunk_by(|a, b| a + 1 == *b).rev() {
+            let axes = run[0]..run[run.len() - 1] + 1;
+            if count(&tensor.shape()[axes.clone()]) != 1 {
+                result = Some(result.as_ref().unwrap_or(tensor).primitive(Op::Reduce(reduction, axes))?);
+            }
+        }
+        Ok(result.unwrap_or_else(|| tensor.clone()))
+    }
+
+    pub fn apply(&self, reduction: Reduction, tensor: &Tensor) -> Result<Tensor> {
+        self.keeping(reduction, tensor)?.into_shape(&self.shape)
+    }
+
+    /// The tensor with the reduced axes merged into one last axis.
+    pub fn rows(&self, tensor: &Tensor) -> Result<Tensor> {
+        let kept: Dims = (0..tensor.ndim()).filter(|axis| !self.axes.contains(axis)).collect();
+        let sizes: Dims = kept.iter().map(|&axis| tensor.shape()[axis]).collect();
+        tensor.permuted(joined(&[&kept, &self.axes]))?.into_shape(&joined(&[&sizes, &[self.count]]))
+    }
+}
+
+macro_rules! reductions {
+    ($($(#[$doc:meta])* $name:ident => $rule:ident($($argument:expr),*);)*) => {
+        impl Tensor {$(
+            $(#[$doc])*
+            ///
+            /// # Errors
+            /// If an axis is out of range or repeated.
+            #[inline]
+            pub fn $name(&self, axes: impl IntoAxes) -> Result<Self> {
+                self.$rule(stringify!($name), &axes.into_axes(), $($argument),*)
+            }
+        )*}
+    };
+}
+pub(super) use reductions;
+
+reductions! {
+    /// Adds up over some axes. Bools and integers give 64-bit integers.
+    ///
+    /// ```
+    /// use xt::prelude::*;
+    /// let x = tensor![[1, 2], [3, 4]];
+    /// assert_eq!(x.sum(..)?, xt::scalar(10));
+    /// assert_eq!(x.sum(0)?, tensor![4, 6]);
+    /// assert_eq!(x.sum(Keep(-1))?, tensor![[3], [7]]);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    #[doc(alias = "sums")]
+    sum => total(Reduction::Sum);
+    /// Multiplies over some axes. Bools and integers give 64-bit integers.
+    prod => total(Reduction::Prod);
+    /// The least element over some axes, which must not be empty. NaN propagates, and ties share the gradient.
+    #[doc(alias = "amin")]
+    min => extreme(Reduction::Min);
+    /// The greatest element over some axes, which must not be empty. NaN propagates, and ties share the gradient.
+    #[doc(alias = "amax")]
+    max => extreme(Reduction::Max);
+    /// Whether no element is zero over some axes.
+    all => truth(Reduction::Min);
+    /// Whether any element is not zero over some axes.
+    any => truth(Reduction::Max);
+    /// The index of the first NaN, or else of the first least element. Several axes count as one, flattened.
+    argmin => position(Reduction::Min);
+    /// The index of the first NaN, or else of the first greatest element. Several axes count as one, flattened.
+    argmax => position(Reduction::Max);
+}
+
+impl Tensor {
+    fn total(&self, name: &'static str, axes: &Axes, reduction: Reduction) -> Result<Self> {
+        let reduced = Reduced::new(name, self, axes)?;
+        self.computing_total(|wide| reduced.apply(reduction, wide))
+    }
+
+    fn computing_total(&self, f: impl FnOnce(&Self) -> Result<Self>) -> Result<Self> {
+        if self.dtype().is_float() { self.computing_wide(f) } else { f(&self.to_dtype(self.dtype().to_total())?) }
+    }
+
+    fn extreme(&self, name: &'static str, axes: &Axes, reduction: Reduction) -> Result<Self> {
+        let reduced = Reduced::of_some(name, self, axes)?;
+        self.computing_wide(|wide| reduced.apply(reduction, wide))
+    }
+
+    fn truth(&self, name: &'static str, axes: &Axes, reduction: Reduction) -> Result<Self> {
+        Reduced::new(name, self, axes)?.apply(reduction, &self.to_dtype(DType::Bool)?)
+    }
+
+    fn position(&self, name: &'static str, axes: &Axes, reduction: Reduction) -> Result<Self> {
+        let reduced = Reduced::of_some(name, self, axes)?;
+        let rows = reduced.rows(&self.detach())?.to_dtype(self.dtype().widened())?;
+        rows.primitive(Op::ArgReduce(reduction))?.into_shape(&reduced.shape)
+    }
+
+    /// The running sum along an axis. Bools and integers give 64-bit integers.
+    ///
+    /// ```
+    /// assert_eq!(xt::tensor![1, 2, 3].cumsum(-1)?, xt::tensor![1, 3, 6]);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the axis is out of range.
+    pub fn cumsum(&self, axis: impl IntoAxis) -> Result<Self> {
+        self.scan("cumsum", axis.into_axis(), Reduction::Sum)
+    }
+
+    /// The running product along an axis. Bools and integers give 64-bit integers.
+    ///
+    /// # Errors
+    /// If the axis is out of range.
+    pub fn cumprod(&self, axis: impl IntoAxis) -> Result<Self> {
+        self.scan("cumprod", axis.into_axis(), Reduction::Prod)
+    }
+
+    fn scan(&self, name: &'static str, axis: isize, reduction: Reduction) -> Result<Self> {
+        let axis = check_axis(name, axis, self.shape())?;
+        self.computing_total(|wide| wide.primitive(Op::Scan(reduction, axis)))
+    }
+
+    /// `exp(x)` over its sum along an axis, without overflow.
+    ///
+    /// ```
+    /// assert_eq!(xt::tensor![1000.0, 1000.0].softmax(-1)?, xt::tensor![0.5, 0.5]);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the axis is out of range.
+    pub fn softmax(&self, axis: impl IntoAxis) -> Result<Self> {
+        self.normalised(axis.into_axis(), false)
+    }
+
+    /// The logarithm of the softmax, without underflow.
+    ///
+    /// # Errors
+    /// If the axis is out of range.
+    pub fn log_softmax(&self, axis: impl IntoAxis) -> Result<Self> {
+        self.normalised(axis.into_axis(), true)
+    }
+
+    fn normalised(&self, axis: isize, log: bool) -> Result<Self> {
+        let op = Op::Softmax { log };
+        let axis = check_axis(op.name(), axis, self.shape())?;
+        self.computing_in_float(|wide| wide.on_rows(axis, op))
+    }
+
+    /// Applies a primitive that works on rows along another axis.
+    pub(super) fn on_rows(&self, axis: usize, op: Op) -> Result<Self> {
+        let last = self.ndim() - 1;
+        if axis == last { self.primitive(op) } else { self.swapaxes(axis, last)?.primitive(op)?.swapaxes(axis, last) }
+    }
+}

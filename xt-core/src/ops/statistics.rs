@@ -1,0 +1,85 @@
+//! Reductions that are formulas over the simple ones.
+
+use super::reduce::{Reduced, reductions};
+use crate::op::{Op, Reduction, Sort};
+use crate::shape::Axes;
+use crate::{IntoAxes, Keep, Result, Tensor, div, mul, select, sub};
+
+reductions! {
+    /// The average over some axes, in a float dtype. That of nothing is NaN.
+    mean => average();
+    /// The unbiased variance over some axes: the squared deviations over one less than their count.
+    #[doc(alias("variance", "unbiased"))]
+    var => spread(1, false);
+    /// The variance with the full count as divisor, as in NumPy.
+    var_biased => spread(0, false);
+    /// The square root of the unbiased variance.
+    std => spread(1, true);
+    /// The square root of the biased variance.
+    std_biased => spread(0, true);
+    /// The middle value over some axes, or the mean of the middle two. NaN propagates.
+    median => middle();
+    /// The square root of the sum of squares over some axes. Its gradient at zero is 0.
+    #[doc(alias = "norm")]
+    frobenius_norm => length();
+    /// `log(sum(exp(x)))` over some axes, without overflow.
+    logsumexp => log_total();
+}
+
+/// The square root, with a gradient of 0 at 0.
+fn root(square: &Tensor) -> Result<Tensor> {
+    if !square.has_past() {
+        return Ok(square.sqrt());
+    }
+    let is_zero = square.equal(0)?;
+    select(&is_zero, 0, select(&is_zero, 1, square)?.sqrt())
+}
+
+impl Tensor {
+    fn average(&self, name: &'static str, axes: &Axes) -> Result<Self> {
+        let reduced = Reduced::new(name, self, axes)?;
+        self.computing_in_float(|x| div(reduced.apply(Reduction::Sum, x)?, reduced.count))
+    }
+
+    fn spread(&self, name: &'static str, axes: &Axes, correction: usize, is_deviation: bool) -> Result<Self> {
+        let reduced = Reduced::new(name, self, axes)?;
+        self.computing_in_float(|x| {
+            let centred = sub(x, div(reduced.keeping(Reduction::Sum, x)?, reduced.count)?)?;
+            let squares = reduced.apply(Reduction::Sum, &mul(&centred, &centred)?)?;
+            let variance = div(squares, reduced.count.saturating_sub(correction))?;
+            if is_deviation { root(&variance) } else { Ok(variance) }
+        })
+    }
+
+    fn middle(&self, name: &'static str, axes: &Axes) -> Result<Self> {
+        let reduced = Reduced::new(name, self, axes)?;
+        if reduced.count == 0 {
+            return self.average(name, axes);
+        }
+        self.computing_in_float(|x| {
+            let (rows, ranks) = (reduced.rows(x)?, (reduced.count - 1) / 2..reduced.count / 2 + 1);
+            let mut middle = rows.primitive(Op::Sort(Sort { descending: false, ranks, indices: false }))?;
+            if reduced.count % 2 == 0 {
+                // Halving first would lose subnormals, and adding first may overflow.
+                let sum = middle.sum(Keep(-1))?;
+                middle = select(&sum.isinf(), div(&middle, 2)?.sum(Keep(-1))?, div(&sum, 2)?)?;
+            }
+            select(&rows.detach().max(Keep(-1))?.isnan(), f64::NAN, middle)?.into_shape(&reduced.shape)
+        })
+    }
+
+    fn length(&self, name: &'static str, axes: &Axes) -> Result<Self> {
+        let reduced = Reduced::new(name, self, axes)?;
+        self.computing_in_float(|x| root(&reduced.apply(Reduction::Sum, &mul(x, x)?)?))
+    }
+
+    fn log_total(&self, name: &'static str, axes: &Axes) -> Result<Self> {
+        let reduced = Reduced::new(name, self, axes)?;
+        self.computing_in_float(|x| {
+            let peak = reduced.keeping(Reduction::Max, &x.detach())?;
+            let shift = select(&peak.isfinite(), &peak, 0)?;
+            let total = reduced.keeping(Reduction::Sum, &sub(x, &shift)?.exp())?;
+            crate::add(total.log(), shift)?.into_shape(&reduced.shape)
+        })
+    }
+}

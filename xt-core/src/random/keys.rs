@@ -1,0 +1,164 @@
+//! Where the key of each draw comes from.
+
+use std::cell::RefCell;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{LazyLock, Mutex};
+
+use crate::batch::{self, Level};
+use crate::run::value::Value;
+use crate::scope::{OnExit, lock};
+use crate::transform::jit;
+use crate::{DType, Device, Maker, Tensor};
+
+/// A seeded stream of draws. Its state is one number, which can be saved.
+///
+/// ```
+/// let mut generator = xt::Generator::new(7);
+/// let first = xt::make().generator(&mut generator).randn([3])?;
+/// let mut resumed = xt::Generator::from_state(generator.state());
+/// let second = xt::make().generator(&mut generator).randn([3])?;
+/// assert_ne!(first, second);
+/// assert_eq!(xt::make().generator(&mut resumed).randn([3])?, second);
+/// # Ok::<(), xt::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Generator(u64);
+
+/// SplitMix64's finaliser: a bijection under which neighbouring numbers are unrelated.
+fn mix(mut bits: u64) -> u64 {
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
+}
+
+impl Generator {
+    /// The stream of a seed.
+    pub fn new(seed: u64) -> Self {
+        Self(mix(seed))
+    }
+
+    /// The position in the stream.
+    pub fn state(&self) -> u64 {
+        self.0
+    }
+
+    /// Resumes from a saved [`state`](Self::state).
+    pub fn from_state(state: u64) -> Self {
+        Self(state)
+    }
+
+    fn next_key(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        mix(self.0)
+    }
+}
+
+static GLOBAL: LazyLock<Mutex<Generator>> = LazyLock::new(|| Generator::new(RandomState::new().hash_one(0)).into());
+
+/// Restarts the generator of all draws that have no seed of their own. Until then it differs from run to run.
+#[doc(alias = "manual_seed")]
+pub fn seed(seed: u64) {
+    jit::forbid_caching();
+    *lock(&GLOBAL) = Generator::new(seed);
+}
+
+impl Maker {
+    /// Seeds the draw, which then gives the same values on every call, and for every example under `vmap`.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.key = Some(Generator::new(seed).next_key());
+        self
+    }
+
+    /// Takes the next draw of a generator.
+    pub fn generator(mut self, generator: &mut Generator) -> Self {
+        jit::forbid_caching();
+        self.key = Some(generator.next_key());
+        self
+    }
+}
+
+/// What one draw depends on.
+#[derive(Clone)]
+pub(super) struct Key {
+    /// A `uint64` of rank 0.
+    pub value: Tensor,
+    /// The `vmap` axes along which the draw varies.
+    pub axes: Vec<(Level, usize)>,
+}
+
+/// The keys of the unseeded draws that a call made.
+#[derive(Clone, Default)]
+pub struct Keys(Vec<Key>);
+
+enum Scope {
+    Recording(Vec<Key>),
+    /// The keys to come, the last first.
+    Replaying(Vec<Key>),
+}
+
+thread_local! {
+    static SCOPES: RefCell<Vec<Scope>> = const { RefCell::new(Vec::new()) };
+}
+
+fn within<R>(scope: Scope, f: impl FnOnce() -> R) -> R {
+    SCOPES.with_borrow_mut(|scopes| scopes.push(scope));
+    let _leave = OnExit(|| drop(SCOPES.with_borrow_mut(Vec::pop)));
+    f()
+}
+
+impl Keys {
+    /// Calls `f`, and notes its unseeded draws.
+    pub fn record<R>(f: impl FnOnce() -> R) -> (R, Self) {
+        within(Scope::Recording(Vec::new()), || {
+            let result = f();
+            let take = |scopes: &mut Vec<Scope>| match scopes.last_mut() {
+                Some(Scope::Recording(keys)) => std::mem::take(keys),
+                _ => unreachable!("scopes nest"),
+            };
+            (result, Self(SCOPES.with_borrow_mut(take)))
+        })
+    }
+
+    /// Calls `f` so that its unseeded draws repeat the noted ones.
+    pub fn replay<R>(&self, f: impl FnOnce() -> R) -> R {
+        within(Scope::Replaying(self.0.iter().rev().cloned().collect()), f)
+    }
+}
+
+/// Whether draws are being recorded or replayed on this thread.
+pub(crate) fn is_scoped() -> bool {
+    SCOPES.with_borrow(|scopes| !scopes.is_empty())
+}
+
+fn constant(key: u64, device: Device) -> Tensor {
+    Tensor::from_value(Value::constant(key.into(), DType::UInt64, device, &[]))
+}
+
+/// The next key of the global generator.
+pub(crate) fn fresh(device: Device) -> Tensor {
+    constant(lock(&GLOBAL).next_key(), device)
+}
+
+impl Key {
+    pub fn new(seeded: Option<u64>, device: Device) -> Self {
+        if let Some(key) = seeded {
+            return Self { value: constant(key, device), axes: Vec::new() };
+        }
+        SCOPES.with_borrow_mut(|scopes| {
+            let replaying = scopes.iter().rposition(|scope| matches!(scope, Scope::Replaying(_)));
+            let (mut key, inner) = (None, &mut scopes[replaying.unwrap_or(0)..]);
+            if let Some(Scope::Replaying(keys)) = inner.first_mut() {
+                key = keys.pop();
+            }
+            let new =
+                || Self { value: jit::hidden_key(device).unwrap_or_else(|| fresh(device)), axes: batch::mapped() };
+            let key = key.unwrap_or_else(new);
+            for scope in inner {
+                if let Scope::Recording(keys) = scope {
+                    keys.push(key.clone());
+                }
+            }
+            key
+        })
+    }
+}

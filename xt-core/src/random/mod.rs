@@ -1,0 +1,8 @@
+//! Random numbers.
+//!
+//! A draw is Philox4x32-10 of a key and each element's index, so its values depend on no thread count or device.
+
+mod distributions;
+pub mod keys;
+
+pub use self::keys::{Generator, seed};

@@ -1,0 +1,116 @@
+//! Choosing which steps run as one pass.
+//!
+//! A cluster stays open while only fusable steps use its values, and closes when anything else needs one. Nothing
+//! outside an open cluster depends on it, so open clusters merge without making a cycle, and the order in which they
+//! close is an order in which to run them.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::graph::{Graph, Step, Use};
+use crate::op::{Along, Op};
+
+/// Bounds a kernel's registers, and the time to compile it.
+const MAX_STEPS: usize = 96;
+
+/// A cluster needs all its operands at once, where eager code frees each in turn. This bounds how many of them are
+/// large results of other kernels.
+const MAX_LARGE_OPERANDS: usize = 4;
+const LARGE_BYTES: usize = 1 << 20;
+
+/// Steps, by index, that run as one pass.
+#[derive(Default)]
+pub(super) struct Cluster {
+    pub steps: SmallVec<[usize; 4]>,
+    /// The axes of its reductions.
+    pub along: Option<Along>,
+    /// The fusable uses of its values that are still to come.
+    awaited: usize,
+    large_operands: SmallVec<[usize; 4]>,
+}
+
+/// Whether a step can be part of a fused pass.
+pub(super) fn is_fusable(step: &Step) -> bool {
+    matches!(step.op, Op::Elementwise(_) | Op::Reduce(..)) && step.inputs[0].layout.count() > 0
+}
+
+struct Clusters {
+    open: Vec<Cluster>,
+    /// The open cluster that computes each slot.
+    owner: Vec<Option<usize>>,
+    closed: Vec<Cluster>,
+}
+
+impl Clusters {
+    fn close(&mut self, graph: &Graph, index: usize) {
+        let mut cluster = std::mem::take(&mut self.open[index]);
+        cluster.steps.sort_unstable();
+        cluster.steps.iter().for_each(|&step| self.owner[graph.steps[step].result] = None);
+        self.closed.push(cluster);
+    }
+
+    /// Moves a cluster into `into`, or closes it if the two do not go together.
+    fn merge(&mut self, graph: &Graph, index: usize, into: usize) {
+        let [from, to] = self.open.get_disjoint_mut([index, into]).expect("the clusters differ");
+        from.large_operands.retain(|slot| !to.large_operands.contains(slot));
+        let agree = from.along.zip(to.along).is_none_or(|(a, b)| a == b)
+            && from.steps.len() + to.steps.len() <= MAX_STEPS
+            && from.large_operands.len() + to.large_operands.len() <= MAX_LARGE_OPERANDS;
+        if !agree {
+            return self.close(graph, index);
+        }
+        from.steps.iter().for_each(|&step| self.owner[graph.steps[step].result] = Some(into));
+        to.steps.append(&mut from.steps);
+        to.large_operands.append(&mut from.large_operands);
+        to.along = to.along.or(from.along);
+        to.awaited += from.awaited;
+    }
+}
+
+/// Divides the steps into clusters, in the order in which to run them.
+pub(super) fn cluster(graph: &Graph, fuse: bool) -> Vec<Cluster> {
+    let mut is_elementwise = vec![false; graph.slots.len()];
+    for step in &graph.steps {
+        is_elementwise[step.result] = fuse && matches!(step.op, Op::Elementwise(_));
+    }
+    let fuses = |step: &Step, input: &Use| {
+        is_elementwise[input.slot] && is_fusable(step) && input.layout.covers(graph.slots[input.slot].len)
+    };
+    let mut fusable_uses = vec![0; graph.slots.len()];
+    for step in &graph.steps {
+        step.inputs.iter().for_each(|input| fusable_uses[input.slot] += usize::from(fuses(step, input)));
+    }
+
+    let steps = graph.steps.len();
+    let owner = vec![None; graph.slots.len()];
+    let mut clusters = Clusters { open: Vec::with_capacity(steps), owner, closed: Vec::with_capacity(steps) };
+    for (index, step) in graph.steps.iter().enumerate() {
+        let mut own = Cluster { steps: smallvec![index], awaited: fusable_uses[step.result], ..Cluster::default() };
+        if let Op::Reduce(_, axes) = &step.op {
+            own.along = Some(Along::new(&step.inputs[0].layout.shape, axes.clone()));
+        }
+        for input in &step.inputs {
+            match clusters.owner[input.slot] {
+                Some(owner) if fuses(step, input) => clusters.open[owner].awaited -= 1,
+                Some(owner) => clusters.close(graph, owner),
+                None => {}
+            }
+        }
+        for &Use { slot, .. } in step.inputs.iter().filter(|_| is_fusable(step)) {
+            let is_large = !graph.slots[slot].is_input && graph.slots[slot].bytes() >= LARGE_BYTES;
+            if is_large && clusters.owner[slot].is_none() && !own.large_operands.contains(&slot) {
+                own.large_operands.push(slot);
+            }
+        }
+        clusters.open.push(own);
+        clusters.owner[step.result] = Some(index);
+        for input in &step.inputs {
+            if let Some(owner) = clusters.owner[input.slot].filter(|&owner| owner != index) {
+                clusters.merge(graph, owner, index);
+            }
+        }
+        if clusters.open[index].awaited == 0 {
+            clusters.close(graph, index);
+        }
+    }
+    clusters.closed
+}

@@ -1,0 +1,121 @@
+//! Running primitives: at once if they are small, and otherwise through the queue and the planner.
+
+mod cluster;
+mod execute;
+mod fuse;
+pub(crate) mod graph;
+mod launch;
+pub(crate) mod plan;
+pub(crate) mod queue;
+pub(crate) mod report;
+pub(crate) mod value;
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use self::launch::{allocate, launch};
+use self::value::{Inputs, Recipe, State, Value};
+use crate::backend::{Buffer, Operand, Output, Source};
+use crate::op::{Elementwise, Op, View};
+use crate::shape::{check_size, count};
+use crate::{Result, ensure};
+
+pub(crate) use self::execute::Held;
+
+/// Work that costs no more than this many additions is quicker to do than to plan.
+const IMMEDIATE_COST: usize = 16 << 10;
+
+/// Runs a primitive, or promises to.
+#[inline]
+pub(crate) fn run(op: Op, inputs: &[&Value]) -> Result<Value> {
+    let (first, last) = (inputs[0], inputs[inputs.len() - 1]);
+    if let Op::View(view) = &op {
+        return rearrange(view, first);
+    }
+    let device = if let Op::Transfer(device) = op { device } else { first.cell.device };
+    check_devices(&op, first, &inputs[1..])?;
+    let shape = op.shape(&first.layout.shape, &last.layout.shape, inputs.len());
+    let dtype = op.dtype(first.cell.dtype, last.cell.dtype);
+    check_size(op.name(), &shape, dtype)?;
+    let len = count(&shape);
+
+    let mut operands = SmallVec::<[Operand<'_>; 3]>::new();
+    if is_immediate(&op, first, len) && push_ready(&mut operands, inputs) {
+        let mut buffer = allocate(op.name(), device, dtype, len)?;
+        let out = Output { buffer: &mut buffer, dtype, shape: &shape };
+        report::immediate(&op, len, dtype, || launch(first.cell.device, &op, &operands, out))?;
+        return Ok(Value::new(State::Ready(buffer), dtype, device, shape));
+    }
+
+    let traced = inputs.iter().any(|input| input.cell.is_traced());
+    let recipe =
+        Recipe { op, inputs: Inputs(inputs.iter().map(|&input| input.clone()).collect()), shape: shape.clone() };
+    let result = Value::new(State::deferred(Some(recipe), traced), dtype, device, shape);
+    if !traced {
+        queue::push(&result.cell, inputs);
+    }
+    Ok(result)
+}
+
+/// Runs a primitive on `target` and `others` now and in place, if that is possible and waiting would gain nothing.
+/// Returns whether it did.
+#[inline]
+pub(crate) fn overwrite(op: &Op, target: &mut Value, others: &[&Value]) -> Result<bool> {
+    let (dtype, device, len) = (target.cell.dtype, target.cell.device, target.cell.len);
+    let last = others.last().map_or(dtype, |other| other.cell.dtype);
+    let suits = op.may_overwrite(0) && op.dtype(dtype, last) == dtype && target.is_whole();
+    if !suits || !(op.is_write() || is_immediate(op, target, len)) {
+        return Ok(false);
+    }
+    check_devices(op, target, others)?;
+    let Some(buffer) = Arc::get_mut(&mut target.cell).and_then(|cell| cell.ready_mut()) else { return Ok(false) };
+    let mut operands = SmallVec::<[Operand<'_>; 3]>::new();
+    operands.push(Operand { source: Source::Output(0), dtype, layout: &target.layout });
+    let is_writable = if device.is_cpu() { buffer.is_writable() } else { matches!(buffer, Buffer::Device(_)) };
+    if !is_writable || !push_ready(&mut operands, others) {
+        return Ok(false);
+    }
+    let out = Output { buffer, dtype, shape: &target.layout.shape };
+    report::immediate(op, len, dtype, || launch(device, op, &operands, out))?;
+    Ok(true)
+}
+
+#[inline]
+fn is_immediate(op: &Op, first: &Value, len: usize) -> bool {
+    op.cost(&first.layout.shape, len) <= IMMEDIATE_COST || queue::is_eager()
+}
+
+/// Adds the values as operands, and returns whether all were ready.
+#[inline]
+fn push_ready<'a>(operands: &mut SmallVec<[Operand<'a>; 3]>, values: &[&'a Value]) -> bool {
+    values.iter().all(|value| value.operand().map(|operand| operands.push(operand)).is_some())
+}
+
+#[inline]
+fn check_devices(op: &Op, first: &Value, others: &[&Value]) -> Result<()> {
+    for other in others {
+        let (a, b) = (first.cell.device, other.cell.device);
+        ensure!(a == b, Device, op.name(), "one tensor is on {a} and another on {b}; copy one with `to_device`");
+    }
+    Ok(())
+}
+
+fn rearrange(view: &View, input: &Value) -> Result<Value> {
+    let layout = match view {
+        View::Permute(axes) => input.layout.permuted(axes),
+        View::Slice(spans) => input.layout.sliced(spans),
+        View::Broadcast(shape) => {
+            check_size("broadcast_to", shape, input.cell.dtype)?;
+            input.layout.broadcast(shape)
+        }
+        View::Reshape(shape) => {
+            check_size("reshape", shape, input.cell.dtype)?;
+            match input.layout.reshaped(shape) {
+                Some(layout) => layout,
+                None => return rearrange(view, &run(Op::Elementwise(Elementwise::Cast(input.cell.dtype)), &[input])?),
+            }
+        }
+    };
+    Ok(Value { cell: input.cell.clone(), layout })
+}

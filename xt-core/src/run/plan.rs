@@ -1,0 +1,163 @@
+//! Plans: kernels in the order in which they run, with what runs side by side and when memory is reused or freed.
+
+use std::ops::Range;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::cluster::{Cluster, cluster, is_fusable};
+use super::fuse::{Fused, stages_over_rows};
+use super::graph::{Graph, Step};
+use super::queue::is_eager;
+use crate::Result;
+use crate::backend::Compiled;
+
+/// A kernel that costs less is too small to divide among threads well, and so may run beside others.
+const SMALL_COST: usize = 256 << 10;
+
+/// The cost that running side by side must take off the longest thread to be worth waking the others.
+const SIDE_BY_SIDE_COST: usize = 48 << 10;
+
+/// Kernels with more bytes of results keep their place in the program, so that they hold memory no longer.
+const SMALL_BYTES: usize = 256 << 10;
+
+/// How often a plan will run.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Runs {
+    Once,
+    Often,
+}
+
+pub(crate) struct Plan {
+    pub graph: Graph,
+    pub(super) kernels: Vec<Kernel>,
+    /// Runs of kernels. Those of a run of several are independent, and go side by side.
+    pub(super) waves: Vec<Range<usize>>,
+}
+
+pub(super) struct Kernel {
+    pub work: Work,
+    pub steps: SmallVec<[usize; 4]>,
+    pub inputs: SmallVec<[usize; 4]>,
+    pub outputs: SmallVec<[usize; 2]>,
+    /// Pairs of an input and an output, by position, such that the output may take the input's memory.
+    pub reuses: SmallVec<[(u32, u32); 2]>,
+    /// The slots that nothing needs afterwards.
+    pub frees: SmallVec<[usize; 4]>,
+    cost: usize,
+}
+
+pub(super) enum Work {
+    /// The kernel's one step, whose operands are its inputs.
+    Primitive,
+    Fused(Result<Box<dyn Compiled>>),
+}
+
+impl Kernel {
+    fn primitive(graph: &Graph, index: usize) -> Self {
+        let step: &Step = &graph.steps[index];
+        let result = &graph.slots[step.result];
+        let inputs: SmallVec<[usize; 4]> = step.inputs.iter().map(|input| input.slot).collect();
+        let may_reuse = |at: &usize| {
+            let (input, slot) = (&step.inputs[*at], &graph.slots[inputs[*at]]);
+            step.op.may_overwrite(*at)
+                && (slot.len, slot.dtype.size()) == (result.len, result.dtype.size())
+                && input.layout.covers(slot.len)
+                && inputs.iter().filter(|&&other| other == input.slot).count() == 1
+        };
+        let reuses = (0..inputs.len()).filter(may_reuse).map(|at| (at as u32, 0)).collect();
+        let (steps, outputs) = (smallvec![index], smallvec![step.result]);
+        Self { work: Work::Primitive, steps, inputs, outputs, reuses, frees: SmallVec::new(), cost: step.cost() }
+    }
+
+    fn fused(graph: &Graph, clusters: &[Cluster], uses: &[usize]) -> Self {
+        let fused = Fused::new(graph, clusters, uses);
+        let mut reuses = SmallVec::new();
+        for (output, result) in fused.outputs.iter().map(|&slot| &graph.slots[slot]).enumerate() {
+            for (input, slot) in fused.inputs.iter().map(|&slot| &graph.slots[slot]).enumerate() {
+                let is_alike = (slot.len, slot.dtype.size()) == (result.len, result.dtype.size());
+                if is_alike && fused.may_overwrite(input, output, slot.len) {
+                    reuses.push((input as u32, output as u32));
+                }
+            }
+        }
+        let steps: SmallVec<[usize; 4]> = clusters.iter().flat_map(|cluster| cluster.steps.iter().copied()).collect();
+        let cost = steps.iter().fold(0usize, |cost, &step| cost.saturating_add(graph.steps[step].cost()));
+        let Fused { fusion, inputs, outputs } = fused;
+        let work = Work::Fused(graph.slots[inputs[0]].device.backend().compile(fusion));
+        Self { work, steps, inputs, outputs, reuses, frees: SmallVec::new(), cost }
+    }
+}
+
+impl Plan {
+    pub fn new(graph: Graph, runs: Runs) -> Self {
+        let mut uses = vec![0; graph.slots.len()];
+        graph.steps.iter().flat_map(|step| &step.inputs).for_each(|input| uses[input.slot] += 1);
+        let fuse = !is_eager();
+        let clusters = cluster(&graph, fuse);
+        let mut kernels = Vec::with_capacity(clusters.len());
+        let mut rest = &clusters[..];
+        while let Some(first) = rest.first() {
+            let fusable = fuse && is_fusable(&graph.steps[first.steps[0]]);
+            let stages = rest.split_off(..if fusable { stages_over_rows(&graph, rest) } else { 1 }).expect("in range");
+            kernels.push(if fusable && (runs == Runs::Often || stages.len() > 1 || first.steps.len() > 1) {
+                Kernel::fused(&graph, stages, &uses)
+            } else {
+                Kernel::primitive(&graph, first.steps[0])
+            });
+        }
+        let mut plan = Self { graph, waves: Vec::with_capacity(kernels.len()), kernels };
+        plan.find_waves(fuse);
+        plan.find_last_uses();
+        plan
+    }
+
+    /// Within each run of small kernels, gathers those at the same depth into a wave, if that would gain time.
+    fn find_waves(&mut self, allowed: bool) {
+        let slots = &self.graph.slots;
+        let is_small = |kernel: &Kernel| {
+            allowed && kernel.cost < SMALL_COST && kernel.outputs.iter().all(|&slot| slots[slot].bytes() < SMALL_BYTES)
+        };
+        let mut depths = vec![0; slots.len()];
+        let (mut start, mut floor) = (0, 0);
+        for run in self.kernels.chunk_by_mut(|a, b| is_small(a) && is_small(b)) {
+            let base = floor;
+            for kernel in run.iter() {
+                let depth = 1 + kernel.inputs.iter().map(|&slot| depths[slot]).fold(base, usize::max);
+                kernel.outputs.iter().for_each(|&slot| depths[slot] = depth);
+                floor = floor.max(depth);
+            }
+            let depth = |kernel: &Kernel| kernel.outputs.first().map_or(floor, |&slot| depths[slot]);
+            // Each depth's total cost, and its largest.
+            let mut costs: SmallVec<[(usize, usize); 4]> = smallvec![(0, 0); floor - base];
+            for kernel in run.iter() {
+                let (total, largest) = &mut costs[depth(kernel) - base - 1];
+                (*total, *largest) = (*total + kernel.cost, kernel.cost.max(*largest));
+            }
+            let gains = |&(total, largest): &(usize, usize)| (total - largest).min(total / 2) >= SIDE_BY_SIDE_COST;
+            let reorders = costs.iter().any(gains);
+            if reorders {
+                run.sort_by_cached_key(depth);
+            }
+            for wave in run.chunk_by(|a, b| reorders && depth(a) == depth(b) && gains(&costs[depth(a) - base - 1])) {
+                self.waves.push(start..start + wave.len());
+                start += wave.len();
+            }
+        }
+    }
+
+    fn find_last_uses(&mut self) {
+        let mut is_needed: Vec<bool> = self.graph.slots.iter().map(|slot| slot.is_kept).collect();
+        for kernel in self.kernels.iter_mut().rev() {
+            kernel.reuses.retain(|reuse| !is_needed[kernel.inputs[reuse.0 as usize]]);
+            for &slot in &kernel.inputs {
+                if !std::mem::replace(&mut is_needed[slot], true) {
+                    kernel.frees.push(slot);
+                }
+            }
+        }
+        // A neighbour in the wave may still be reading.
+        for wave in self.waves.iter().filter(|wave| wave.len() > 1) {
+            self.kernels[wave.clone()].iter_mut().for_each(|kernel| kernel.reuses.clear());
+        }
+    }
+}

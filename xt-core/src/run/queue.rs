@@ -1,0 +1,150 @@
+//! Each thread's queue of promised work.
+
+use std::cell::RefCell;
+use std::sync::{Arc, LazyLock, Weak};
+
+use super::Held;
+use super::graph::Graph;
+use super::plan::{Plan, Runs};
+use super::value::{Cell, Value};
+use crate::scope::{self, OnExit};
+use crate::{Result, error};
+
+/// The queue is run when it holds this many operands.
+const MAX_OPERANDS: usize = 2048;
+
+/// The queue is run when it alone keeps this many bytes from being freed.
+pub const QUEUE_BYTE_BUDGET: usize = 128 << 20;
+
+/// Smaller operands are not tracked: `MAX_OPERANDS` of them are a quarter of the budget.
+const TRACKED_BYTES: usize = QUEUE_BYTE_BUDGET / MAX_OPERANDS / 4;
+
+thread_local! {
+    static QUEUE: RefCell<Queue> = RefCell::default();
+    static EAGER: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+#[derive(Default)]
+struct Queue {
+    /// Weak, so that a result that the user drops is never computed.
+    results: Vec<Weak<Cell>>,
+    operands: usize,
+    pinned: Vec<Pinned>,
+    pinned_bytes: usize,
+}
+
+/// Ready memory that queued work reads.
+struct Pinned {
+    cell: Weak<Cell>,
+    bytes: usize,
+    uses: usize,
+}
+
+impl Queue {
+    fn pin(&mut self, cell: &Arc<Cell>) {
+        match self.pinned.iter_mut().rev().find(|pinned| pinned.cell.as_ptr() == Arc::as_ptr(cell)) {
+            Some(pinned) => pinned.uses += 1,
+            None => {
+                self.pinned.push(Pinned { cell: Arc::downgrade(cell), bytes: cell.bytes(), uses: 1 });
+                self.pinned_bytes += cell.bytes();
+            }
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        let abandoned = self.pinned.iter().filter(|pinned| (1..=pinned.uses).contains(&pinned.cell.strong_count()));
+        self.operands >= MAX_OPERANDS
+            || self.pinned_bytes > QUEUE_BYTE_BUDGET
+                && abandoned.map(|pinned| pinned.bytes).sum::<usize>() > QUEUE_BYTE_BUDGET
+    }
+}
+
+pub(super) fn push(result: &Arc<Cell>, inputs: &[&Value]) {
+    let is_full = QUEUE.try_with(|queue| {
+        let mut queue = queue.borrow_mut();
+        queue.results.push(Arc::downgrade(result));
+        queue.operands += inputs.len();
+        for input in inputs.iter().filter(|input| input.cell.bytes() >= TRACKED_BYTES && input.cell.ready().is_some()) {
+            queue.pin(&input.cell);
+        }
+        queue.is_full()
+    });
+    // A thread that is ending has no queue left.
+    if is_full.unwrap_or(true) || is_eager() {
+        flush(Some(result.clone()));
+    }
+}
+
+/// Runs this thread's queue, and whatever `wanted` needs. Each result keeps its own fault; this returns the first.
+pub(crate) fn flush(wanted: Option<Arc<Cell>>) -> Option<crate::Error> {
+    let mut roots = Vec::new();
+    let _ = QUEUE.try_with(|queue| {
+        let mut queue = queue.borrow_mut();
+        roots.extend(queue.results.drain(..).filter_map(|result| result.upgrade()));
+        queue.pinned.clear();
+        (queue.operands, queue.pinned_bytes) = (0, 0);
+    });
+    roots.extend(wanted);
+    if roots.is_empty() {
+        return None;
+    }
+    let (mut graph, cells) = Graph::claim(roots, false);
+    let (mut kept, mut lent) = (Vec::new(), Vec::new());
+    let mut slots: Vec<Held<'_>> = Vec::new();
+    slots.resize_with(cells.len(), Held::default);
+    for (slot, cell) in cells.into_iter().enumerate() {
+        if graph.slots[slot].is_input {
+            match Cell::take(cell) {
+                Ok(buffer) => slots[slot] = Held::Own(buffer),
+                Err(cell) => lent.push((slot, cell)),
+            }
+        } else if Arc::strong_count(&cell) > 1 {
+            graph.slots[slot].is_kept = true;
+            kept.push((slot, cell));
+        }
+    }
+    let publish = |cell: &Cell, data: Result<_>| drop(cell.deferred().map(|deferred| deferred.data.set(data)));
+    // Other threads may be waiting for these results, so a panic must settle them too.
+    let _settle = OnExit(|| {
+        for (_, cell) in kept.iter().filter(|_| std::thread::panicking()) {
+            publish(cell, Err(error!(Device, "compute", "a kernel panicked before this tensor was computed")));
+        }
+    });
+    // This cannot deadlock: claims are made one at a time, and a thread only waits for earlier ones.
+    for (slot, cell) in &lent {
+        slots[*slot] = cell.wait().map_or_else(Held::Failed, |buffer| Held::Lent(buffer, 0));
+    }
+    Plan::new(graph, Runs::Once).run(&mut slots);
+    let mut fault = None;
+    for (slot, cell) in &kept {
+        let data = std::mem::take(&mut slots[*slot]).into_result();
+        fault = fault.or_else(|| data.as_ref().err().cloned());
+        publish(cell, data);
+    }
+    fault
+}
+
+/// Computes every tensor that this thread has queued. Reading a tensor does so too, so this is for timing.
+///
+/// # Errors
+/// If one of them could not be computed, as when memory runs out. Reading that tensor gives the same error.
+#[doc(alias = "block_until_ready")]
+pub fn sync() -> Result<()> {
+    flush(None).map_or(Ok(()), Err)
+}
+
+/// Calls `f` with each of this thread's operations run at its call, unfused. Results have the same bits either way.
+///
+/// Setting the environment variable `XT_EAGER` to `1` does this for a whole program.
+///
+/// ```
+/// assert!(xt::eagerly(|| xt::ones([100_000]) + 1).is_computed());
+/// ```
+pub fn eagerly<R>(f: impl FnOnce() -> R) -> R {
+    scope::with(&EAGER, true, f)
+}
+
+pub(crate) fn is_eager() -> bool {
+    static ALWAYS: LazyLock<bool> = LazyLock::new(|| std::env::var_os("XT_EAGER").is_some_and(|value| value == "1"));
+    EAGER.get() || *ALWAYS
+}

@@ -1,0 +1,172 @@
+//! Values: a layout over memory that is ready, or that a recipe will fill.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use smallvec::SmallVec;
+
+use super::queue;
+use crate::backend::{Buffer, Operand, Source};
+use crate::layout::Layout;
+use crate::op::Op;
+use crate::shape::Dims;
+use crate::{DType, Device, Result, Scalar, ensure};
+
+/// A tensor's elements, hidden axes included, without its history.
+#[derive(Clone)]
+pub(crate) struct Value {
+    pub cell: Arc<Cell>,
+    pub layout: Layout,
+}
+
+/// The memory that a value and all its views share.
+pub(crate) struct Cell {
+    pub dtype: DType,
+    pub device: Device,
+    pub len: usize,
+    pub state: State,
+}
+
+pub(crate) enum State {
+    Ready(Buffer),
+    Deferred(Box<Deferred>),
+}
+
+pub(crate) struct Deferred {
+    /// Grows with time, so that sorting by it puts operands before their results.
+    pub order: u64,
+    /// Whether it stands for a value in a function that `jit` is tracing. It then never has data.
+    pub traced: bool,
+    /// Taken by the thread that computes the data. The arguments of a traced function have none.
+    pub recipe: Mutex<Option<Recipe>>,
+    pub data: OnceLock<Result<Buffer>>,
+}
+
+pub(crate) struct Recipe {
+    pub op: Op,
+    pub inputs: Inputs,
+    pub shape: Dims,
+}
+
+pub(crate) struct Inputs(pub SmallVec<[Value; 2]>);
+
+impl Drop for Inputs {
+    /// Unlinks a chain of recipes in a loop, since recursion would overflow the stack.
+    fn drop(&mut self) {
+        while let Some(input) = self.0.pop() {
+            if let Some(Cell { state: State::Deferred(deferred), .. }) = Arc::into_inner(input.cell)
+                && let Ok(Some(mut recipe)) = deferred.recipe.into_inner()
+            {
+                self.0.append(&mut recipe.inputs.0);
+            }
+        }
+    }
+}
+
+impl State {
+    pub fn deferred(recipe: Option<Recipe>, traced: bool) -> Self {
+        static CLOCK: AtomicU64 = AtomicU64::new(0);
+        let order = CLOCK.fetch_add(1, Ordering::Relaxed);
+        Self::Deferred(Box::new(Deferred { order, traced, recipe: Mutex::new(recipe), data: OnceLock::new() }))
+    }
+}
+
+impl Cell {
+    #[inline]
+    pub fn deferred(&self) -> Option<&Deferred> {
+        match &self.state {
+            State::Ready(_) => None,
+            State::Deferred(deferred) => Some(deferred),
+        }
+    }
+
+    #[inline]
+    pub fn is_traced(&self) -> bool {
+        self.deferred().is_some_and(|deferred| deferred.traced)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.len * self.dtype.size()
+    }
+
+    /// The data, if it has been computed.
+    #[inline]
+    pub fn ready(&self) -> Option<&Buffer> {
+        match &self.state {
+            State::Ready(buffer) => Some(buffer),
+            State::Deferred(deferred) => deferred.data.get()?.as_ref().ok(),
+        }
+    }
+
+    #[inline]
+    pub fn ready_mut(&mut self) -> Option<&mut Buffer> {
+        match &mut self.state {
+            State::Ready(buffer) => Some(buffer),
+            State::Deferred(deferred) => deferred.data.get_mut()?.as_mut().ok(),
+        }
+    }
+
+    /// The data, once the thread that has taken the recipe is done.
+    pub fn wait(&self) -> Result<&Buffer> {
+        match &self.state {
+            State::Ready(buffer) => Ok(buffer),
+            State::Deferred(deferred) => deferred.data.wait().as_ref().map_err(Clone::clone),
+        }
+    }
+
+    /// The data of a cell that no one else holds, if it is ready and may be written. Otherwise the cell.
+    pub fn take(cell: Arc<Self>) -> Result<Buffer, Arc<Self>> {
+        if !cell.ready().is_some_and(Buffer::is_writable) {
+            return Err(cell);
+        }
+        Ok(match Arc::try_unwrap(cell)?.state {
+            State::Ready(buffer) => buffer,
+            State::Deferred(deferred) => deferred.data.into_inner().and_then(Result::ok).expect("it is ready"),
+        })
+    }
+
+    /// The data, computed now if need be, for the operation that reads it.
+    #[inline]
+    pub fn read(self: &Arc<Self>, operation: &'static str) -> Result<&Buffer> {
+        if let Some(buffer) = self.ready() {
+            return Ok(buffer);
+        }
+        ensure!(
+            !self.is_traced(),
+            Transform,
+            operation,
+            "needs the values of a tensor that `jit` traces, and so has only a shape and a dtype; \
+             return the tensor and do this outside the function, or use `select` in place of a branch or a mask"
+        );
+        queue::flush(Some(self.clone()));
+        self.wait()
+    }
+}
+
+impl Value {
+    /// A contiguous value.
+    #[inline]
+    pub fn new(state: State, dtype: DType, device: Device, shape: Dims) -> Self {
+        let layout = Layout::contiguous(shape);
+        Self { cell: Arc::new(Cell { dtype, device, len: layout.count(), state }), layout }
+    }
+
+    /// One number at every position of a shape.
+    #[inline]
+    pub fn constant(value: Scalar, dtype: DType, device: Device, shape: &[usize]) -> Self {
+        let state = State::Ready(Buffer::constant(value, dtype));
+        Self { cell: Arc::new(Cell { dtype, device, len: 1, state }), layout: Layout::repeated(shape) }
+    }
+
+    /// The value as a kernel reads it, if it is ready.
+    #[inline]
+    pub fn operand(&self) -> Option<Operand<'_>> {
+        Some(Operand { source: Source::Buffer(self.cell.ready()?, 0), dtype: self.cell.dtype, layout: &self.layout })
+    }
+
+    /// Whether it shows all of its memory, in order.
+    #[inline]
+    pub fn is_whole(&self) -> bool {
+        self.layout.covers(self.cell.len)
+    }
+}

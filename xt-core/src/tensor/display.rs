@@ -1,0 +1,140 @@
+//! Printing tensors as NumPy does.
+
+use std::fmt::{self, Write};
+
+use crate::layout::Span;
+use crate::{Element, Result, Scalar, Tensor, with_element};
+
+/// Tensors with more elements show only the ends of each axis.
+const THRESHOLD: usize = 1000;
+const EDGE: usize = 3;
+const LINE_WIDTH: usize = 75;
+const MAX_DIGITS: usize = 8;
+
+/// Prints aligned columns, and elides large tensors. A precision, as in `{:.3}`, fixes the digits after the point.
+///
+/// ```
+/// assert_eq!(xt::tensor![[1.0, -2.5], [30.0, 4.0]].to_string(), "[[ 1.  -2.5]\n [30.   4. ]]");
+/// ```
+impl fmt::Display for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match text(&self.detach().reveal_batch_dims(), f.precision()) {
+            Ok(text) => f.write_str(&text),
+            Err(error) => write!(f, "<{error}>"),
+        }
+    }
+}
+
+/// The values, then the dtype, shape and device.
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)?;
+        write!(f, " {} {:?} on {}", self.dtype(), self.shape(), self.device())?;
+        if !self.batch_dims().is_empty() {
+            write!(f, ", batch_dims {:?}", self.batch_dims())?;
+        }
+        if self.requires_grad() {
+            write!(f, ", requires_grad")?;
+        }
+        Ok(())
+    }
+}
+
+fn text(tensor: &Tensor, precision: Option<usize>) -> Result<String> {
+    if tensor.numel() == 0 {
+        return Ok("[]".into());
+    }
+    let is_elided = |size: usize| tensor.numel() > THRESHOLD && size > 2 * EDGE;
+    let mut shown = tensor.clone();
+    for (axis, &size) in tensor.shape().iter().enumerate().filter(|(_, size)| is_elided(**size)) {
+        let ends = [shown.slice_axis(axis, Span::new(0, EDGE))?, shown.slice_axis(axis, Span::new(size - EDGE, EDGE))?];
+        shown = crate::concatenate(ends, axis)?;
+    }
+    let words =
+        with_element!(tensor.dtype(), T => words(&shown.read_vec::<T>("print")?, precision, tensor.ndim() == 0));
+    let axes: Vec<(usize, bool)> =
+        shown.shape().iter().zip(tensor.shape()).map(|(&len, &size)| (len, len < size)).collect();
+    let mut text = String::new();
+    nest(&mut text, &words, &axes, 0);
+    Ok(text)
+}
+
+/// The elements as text of one width.
+fn words<T: Element>(elements: &[T], precision: Option<usize>, is_alone: bool) -> Vec<String> {
+    let parts: Vec<(String, String)> = if T::DTYPE.is_float() {
+        floats(elements, precision, is_alone)
+    } else {
+        elements.iter().map(|element| (element.to_string(), String::new())).collect()
+    };
+    let is_number = |(whole, _): &&(String, String)| !whole.ends_with(['n', 'f']);
+    let right = parts.iter().map(|part| part.1.len()).max().unwrap_or(0);
+    let left = parts.iter().filter(is_number).map(|part| part.0.len()).max().unwrap_or(0);
+    let width = parts.iter().map(|part| part.0.len()).fold(left + right, usize::max);
+    let word = |part: &(String, String)| {
+        if is_number(&part) { format!("{}{:right$}", part.0, part.1) } else { part.0.clone() }
+    };
+    parts.iter().map(|part| format!("{:>width$}", word(part))).collect()
+}
+
+/// Each float before its point and from there on, in the fewest digits that identify it.
+fn floats<T: Element>(elements: &[T], precision: Option<usize>, is_alone: bool) -> Vec<(String, String)> {
+    let exact = |element: &T| Into::<Scalar>::into(*element).to_f64();
+    let magnitudes = elements.iter().map(|element| exact(element).abs()).filter(|size| size.is_finite() && *size > 0.0);
+    let (least, most) = magnitudes.fold((f64::INFINITY, 0.0), |(least, most), size| (size.min(least), size.max(most)));
+    let is_scientific = most >= 1e8 || precision.is_none() && (least < 1e-4 || most / least > 1e3);
+    let shortest = |element: &T| {
+        let rounded = (0..17).filter_map(|digits| format!("{:.digits$e}", exact(element)).parse().ok());
+        rounded.into_iter().find(|&value| T::from_scalar(Scalar::Float(value)) == *element).unwrap_or(exact(element))
+    };
+    let most_digits = if is_alone { 20 } else { MAX_DIGITS };
+    let digits_in = |text: &str| text.split_once('.').map_or(0, |(_, rest)| rest.trim_end_matches('0').len());
+    let needed = |value: f64| {
+        let texts = if is_scientific {
+            [format!("{value:e}"), format!("{value:.most_digits$e}")]
+        } else {
+            [format!("{value}"), format!("{value:.most_digits$}")]
+        };
+        texts.iter().map(|text| digits_in(text.split('e').next().unwrap_or(text))).min().unwrap_or(0)
+    };
+    let values: Vec<f64> =
+        elements.iter().map(if precision.is_some() { &exact as &dyn Fn(&T) -> f64 } else { &shortest }).collect();
+    let shared = values.iter().filter(|value| value.is_finite()).map(|&value| needed(value)).max().unwrap_or(0);
+    let part = |&value: &f64| {
+        if !value.is_finite() {
+            return (value.to_string().to_lowercase(), String::new());
+        }
+        let digits = precision.unwrap_or(if is_scientific { shared } else { needed(value).max(usize::from(is_alone)) });
+        let text = if is_scientific { format!("{value:.digits$e}") } else { format!("{value:.digits$}") };
+        let (number, exponent) = text.split_once('e').unwrap_or((&text, ""));
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let point = if fraction.is_empty() && (is_alone || precision.is_some()) { "" } else { "." };
+        let exponent = exponent.parse::<i32>().map_or(String::new(), |exponent| format!("e{exponent:+03}"));
+        (whole.to_owned(), format!("{point}{fraction}{exponent}"))
+    };
+    values.iter().map(part).collect()
+}
+
+/// Writes words in brackets. Each axis has the number of items shown, and whether some in the middle are not.
+fn nest(text: &mut String, words: &[String], axes: &[(usize, bool)], depth: usize) {
+    let Some((&(len, is_elided), inner)) = axes.split_first() else { return text.push_str(&words[0]) };
+    let separate = |text: &mut String, width: usize| {
+        let line = text.len() - text.rfind('\n').map_or(0, |at| at + 1);
+        if inner.is_empty() && line + 1 + width + depth < LINE_WIDTH {
+            return text.push(' ');
+        }
+        text.truncate(text.trim_end_matches(' ').len());
+        let _ = write!(text, "{}{}", "\n".repeat(inner.len().max(1)), " ".repeat(depth + 1));
+    };
+    text.push('[');
+    for (at, item) in words.chunks(words.len() / len).enumerate() {
+        if is_elided && at == EDGE {
+            separate(text, 3);
+            text.push_str("...");
+        }
+        if at > 0 {
+            separate(text, item[0].len());
+        }
+        nest(text, item, inner, depth + 1);
+    }
+    text.push(']');
+}

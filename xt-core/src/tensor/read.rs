@@ -1,0 +1,218 @@
+//! Reading a tensor's values from Rust. These are the calls that wait for queued work.
+
+use std::sync::Arc;
+
+use ndarray::{ArrayD, ArrayViewD, ArrayViewMutD, Axis, IxDyn, RawArrayViewMut, ShapeBuilder};
+
+use crate::backend::{Buffer, out_of_memory};
+use crate::layout::Layout;
+use crate::run::value::{Cell, State, Value};
+use crate::{Element, Result, Scalar, Tensor, ensure, error, with_element};
+
+impl Tensor {
+    /// The only element, converted to `T` if that is of its kind or a higher one.
+    ///
+    /// ```
+    /// let total: f64 = xt::tensor![1, 2].sum(..)?.item()?;
+    /// assert_eq!(total, 3.0);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is not exactly one element, it is a float and `T` is not, or it is an integer that `T` cannot hold.
+    pub fn item<T: Element>(&self) -> Result<T> {
+        let (value, dtype, wanted) = (self.scalar("item")?, self.dtype(), T::DTYPE);
+        let is_kept = value.promote(wanted) == wanted && value.fits(wanted);
+        ensure!(is_kept, DType, "item", "the {dtype} value {value} is not a {wanted}; `cast` the tensor first");
+        Ok(T::from_scalar(value))
+    }
+
+    pub(crate) fn scalar(&self, operation: &'static str) -> Result<Scalar> {
+        ensure!(self.numel() == 1, Shape, operation, "needs one element, but the shape is {:?}", self.shape());
+        with_element!(self.dtype(), T => {
+            let mut element = [T::default()];
+            self.read_into(operation, &mut element)?;
+            Ok(element[0].into())
+        })
+    }
+
+    /// A copy of the elements, in row-major order.
+    ///
+    /// # Errors
+    /// If `T` is not the dtype, or there is no room.
+    #[doc(alias = "tolist")]
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        self.read_vec("to_vec")
+    }
+
+    pub(crate) fn read_vec<T: Element>(&self, operation: &'static str) -> Result<Vec<T>> {
+        self.check_readable::<T>(operation)?;
+        let (mut elements, len) = (Vec::new(), self.numel());
+        elements.try_reserve_exact(len).map_err(|_| out_of_memory(operation, T::DTYPE, len))?;
+        if self.is_cpu() {
+            let contiguous = self.detach().contiguous()?;
+            elements.extend_from_slice(contiguous.host_slice(operation)?);
+        } else {
+            elements.resize(len, T::default());
+            self.read_into(operation, &mut elements)?;
+        }
+        Ok(elements)
+    }
+
+    /// A copy as an ndarray array, in row-major order.
+    ///
+    /// # Errors
+    /// If `T` is not the dtype, or there is no room.
+    #[doc(alias = "to_numpy")]
+    pub fn to_array<T: Element>(&self) -> Result<ArrayD<T>> {
+        Ok(ArrayD::from_shape_vec(self.shape(), self.read_vec("to_array")?).expect("the counts agree"))
+    }
+
+    /// The tensor as an ndarray array. It keeps the memory, unless that is shared or its elements overlap or have gaps.
+    ///
+    /// # Errors
+    /// If `T` is not the dtype, or there is no room for a copy.
+    pub fn into_array<T: Element>(self) -> Result<ArrayD<T>> {
+        self.check_readable::<T>("into_array")?;
+        self.value.cell.read("into_array")?;
+        let Self { value: Value { cell, layout }, .. } = self.detach_owned();
+        let (device, len) = (cell.device, cell.len);
+        let ready = |buffer| Arc::new(Cell { dtype: T::DTYPE, device, len, state: State::Ready(buffer) });
+        let order = dense_order(&layout).filter(|_| layout.count() > 0);
+        let cell = match (if order.is_some() { Cell::take(cell) } else { Err(cell) }, order) {
+            // SAFETY: the cell holds `len` elements of this dtype.
+            (Ok(Buffer::Host(host)), Some(order)) => match unsafe { host.into_vec::<T>(len) } {
+                Ok((elements, skipped)) => return Ok(arranged(elements, skipped, &layout, &order)),
+                Err(host) => ready(Buffer::Host(host)),
+            },
+            (Ok(buffer), _) => ready(buffer),
+            (Err(cell), _) => cell,
+        };
+        Self::from_value(Value { cell, layout }).to_array()
+    }
+
+    /// The elements in place, as an ndarray view.
+    ///
+    /// ```
+    /// let x = xt::tensor![[1.0, 2.0], [3.0, 4.0]];
+    /// assert_eq!(x.view::<f32>()?[[1, 0]], 3.0);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If `T` is not the dtype, or the tensor is on a GPU.
+    #[doc(alias = "getdata")]
+    pub fn view<T: Element>(&self) -> Result<ArrayViewD<'_, T>> {
+        self.host_view("view")
+    }
+
+    pub(crate) fn host_view<T: Element>(&self, operation: &'static str) -> Result<ArrayViewD<'_, T>> {
+        let start = self.host_start::<T>(operation)?;
+        // SAFETY: the layout lies in the buffer, which `self` keeps alive and no one writes while it is shared.
+        Ok(unsafe { raw_view(start.cast_mut(), &self.value.layout).deref_into_view() })
+    }
+
+    /// The elements as a mutable ndarray view. They are copied first if another tensor shares them.
+    ///
+    /// No derivative sees such writes, so a leaf stays a leaf, and any other tensor must have no history.
+    ///
+    /// # Errors
+    /// If `T` is not the dtype, the tensor is on a GPU or is being differentiated, or there is no room for a copy.
+    pub fn view_mut<T: Element>(&mut self) -> Result<ArrayViewMutD<'_, T>> {
+        self.host_start::<T>("view_mut")?;
+        let is_recorded = self.history.as_ref().is_some_and(|node| node.is_taped || node.is_in_open_trace());
+        ensure!(
+            self.is_leaf() || !is_recorded,
+            Transform,
+            "view_mut",
+            "writes through a view would make this tensor's gradient wrong; use `assign`, or `detach` it first"
+        );
+        crate::run::queue::flush(None);
+        let is_own =
+            Arc::get_mut(&mut self.value.cell).and_then(Cell::ready_mut).is_some_and(|data| data.is_writable());
+        if !is_own || self.value.layout.axes().any(|(size, stride)| size > 1 && stride == 0) {
+            self.value = self.detach().copied()?.computed()?.value;
+        }
+        let buffer = Arc::get_mut(&mut self.value.cell).and_then(Cell::ready_mut).expect("no one else holds it");
+        let start = buffer.host_mut().expect("it is the host's own");
+        // SAFETY: the layout lies in the buffer and shows no element twice, and `self` alone holds the buffer.
+        Ok(unsafe { raw_view(start.cast(), &self.value.layout).deref_into_view_mut() })
+    }
+
+    fn detach_owned(self) -> Self {
+        Self::from_value(self.value)
+    }
+
+    fn check_readable<T: Element>(&self, operation: &'static str) -> Result<()> {
+        let (dtype, wanted) = (self.dtype(), T::DTYPE);
+        ensure!(dtype == wanted, DType, operation, "the tensor is {dtype}, not {wanted}; `cast` it first");
+        self.check_unbatched(operation)
+    }
+
+    /// The start of the computed buffer.
+    fn host_start<T: Element>(&self, operation: &'static str) -> Result<*const T> {
+        self.check_readable::<T>(operation)?;
+        let start = self.value.cell.read(operation)?.host().filter(|_| self.is_cpu());
+        let elsewhere =
+            || error!(Device, operation, "the tensor is on {}; copy it with `cpu()` or `to_array`", self.device());
+        start.map(<*const u8>::cast).ok_or_else(elsewhere)
+    }
+
+    /// The elements of a contiguous tensor.
+    pub(crate) fn host_slice<T: Element>(&self, operation: &'static str) -> Result<&[T]> {
+        assert!(self.is_contiguous());
+        let (start, len) = (self.host_start::<T>(operation)?, self.numel());
+        // SAFETY: the buffer holds that many elements from the offset.
+        Ok(if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start.add(self.value.layout.offset), len) } })
+    }
+
+    fn read_into<T: Element>(&self, operation: &'static str, elements: &mut [T]) -> Result<()> {
+        self.check_readable::<T>(operation)?;
+        let Value { cell, layout } = self.detach().contiguous()?.value;
+        let (buffer, position) = (cell.read(operation)?, layout.offset * size_of::<T>());
+        // SAFETY: the buffer holds as many valid elements from that position as the slice.
+        unsafe {
+            let bytes = std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast::<u8>(), size_of_val(elements));
+            match buffer.host() {
+                Some(start) => start.wrapping_add(position).copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()),
+                None => cell.device.backend().download(buffer, position, bytes)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A layout over a buffer as ndarray has it, which takes negative strides only by inverting axes.
+unsafe fn raw_view<T>(start: *mut T, layout: &Layout) -> RawArrayViewMut<T, IxDyn> {
+    let is_empty = layout.count() == 0;
+    let strides: Vec<usize> =
+        layout.strides.iter().map(|stride| if is_empty { 0 } else { stride.unsigned_abs() }).collect();
+    let lowest = if is_empty { std::ptr::dangling_mut() } else { start.wrapping_add(layout.extent().0) };
+    // SAFETY: the caller's layout lies in the buffer.
+    let mut view = unsafe { RawArrayViewMut::from_shape_ptr(IxDyn(&layout.shape).strides(IxDyn(&strides)), lowest) };
+    for (axis, _) in layout.strides.iter().enumerate().filter(|(_, stride)| **stride < 0) {
+        view.invert_axis(Axis(axis));
+    }
+    view
+}
+
+/// The axes from the longest stride to the shortest, if in that order the elements fill one run of memory.
+fn dense_order(layout: &Layout) -> Option<Vec<usize>> {
+    let mut order: Vec<usize> = (0..layout.shape.len()).collect();
+    order.sort_by_key(|&axis| std::cmp::Reverse(layout.strides[axis].unsigned_abs()));
+    let mut forward = layout.permuted(&order);
+    forward.strides.iter_mut().for_each(|stride| *stride = stride.abs());
+    forward.is_contiguous().then_some(order)
+}
+
+/// The array that a dense layout shows of the elements after the first `skipped`.
+fn arranged<T>(elements: Vec<T>, skipped: usize, layout: &Layout, order: &[usize]) -> ArrayD<T> {
+    let (lowest, len) = layout.extent();
+    let run = ndarray::Array1::from(elements).slice_move(ndarray::s![skipped + lowest..skipped + lowest + len]);
+    let stored = run.into_shape_with_order(&layout.permuted(order).shape[..]).expect("the run is contiguous");
+    let mut array = stored.permuted_axes(&crate::shape::inverse(order)[..]);
+    for (axis, _) in layout.strides.iter().enumerate().filter(|(_, stride)| **stride < 0) {
+        array.invert_axis(Axis(axis));
+    }
+    array
+}

@@ -1,0 +1,302 @@
+//! Tracing a function once, and running its plan ever after.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::tree::{Event, Key};
+use crate::history::Tape;
+use crate::layout::Layout;
+use crate::random::keys;
+use crate::run::Held;
+use crate::run::graph::{Graph, Use};
+use crate::run::plan::{Plan, Runs};
+use crate::run::value::{Cell, State, Value};
+use crate::scope::{OnExit, lock};
+use crate::{DType, Device, Result, Scalar, Tensor, Tree, batch, error};
+
+/// The most plans that one function keeps. The one that has gone unused longest makes room.
+pub const MAX_PLANS: usize = 64;
+
+/// A function that is traced once for each signature. [`jit`] makes one.
+pub struct Jit<F, A, R> {
+    function: F,
+    /// The most recently used first.
+    cache: Mutex<Vec<Arc<Entry<R>>>>,
+    arguments: PhantomData<fn(&A)>,
+}
+
+/// Wraps a function so that it is traced once for each signature, and later calls only run the planned kernels.
+///
+/// A signature is the structure of the arguments, each tensor's dtype, layout and device, and each Rust number's
+/// value: pass what changes often as a tensor. The results have the same bits as the function's own. Unseeded random
+/// draws are fresh on each call, but other side effects happen only while tracing. Under `grad`, `vmap`, a tape or
+/// another `jit`, the function is simply called, and so becomes part of that.
+///
+/// ```
+/// use xt::prelude::*;
+/// let norm = jit(|(x, y): &(Tensor, Tensor)| Ok((x * x + y * y).sqrt()));
+/// assert_eq!(norm.call((&tensor![3.0], &tensor![4.0]))?, tensor![5.0]);
+/// # Ok::<(), xt::Error>(())
+/// ```
+pub fn jit<F: Fn(&A) -> Result<R>, A, R>(function: F) -> Jit<F, A, R> {
+    Jit { function, cache: Mutex::default(), arguments: PhantomData }
+}
+
+struct Entry<R> {
+    signature: Signature,
+    /// The results' structure and the plan for their tensors, or `None` if the function must be called each time.
+    traced: Option<(R, Traced)>,
+}
+
+impl<F: Fn(&A) -> Result<R>, A, R: Tree<Owned = R>> Jit<F, A, R> {
+    /// Calls the function. The arguments may hold references where the function's hold values.
+    ///
+    /// # Errors
+    /// If the function fails or reads the values of a traced tensor, or a kernel meets an index that is out of range.
+    pub fn call(&self, arguments: impl Tree<Owned = A>) -> Result<R> {
+        let directly = || (self.function)(&arguments.map_tensors(&mut |tensor| Ok(tensor.clone()))?);
+        let (mut signature, mut inputs) = (Signature::new(), SmallVec::<[&Tensor; 8]>::new());
+        arguments.walk(&mut |event| describe(event, &mut signature, &mut inputs));
+        if is_within_transform(&inputs) {
+            return directly();
+        }
+        let entry = match self.cached(&signature) {
+            Some(entry) => entry,
+            None => {
+                let tracing = Tracing::begin(&inputs);
+                let results = (self.function)(&arguments.with_tensors(tracing.arguments.iter().cloned())?)?;
+                let traced = tracing.finish(&results.tensors())?;
+                // The structure must not keep the traced values, or what they captured.
+                let structure = results.map_tensors(&mut |result| Ok(result.constant(0, result.dtype(), &[])))?;
+                self.remember(Entry { signature, traced: traced.map(|traced| (structure, traced)) })
+            }
+        };
+        match &entry.traced {
+            Some((structure, traced)) => structure.with_tensors(traced.run(&inputs)?),
+            None => directly(),
+        }
+    }
+
+    /// How many plans are kept, which is at most [`MAX_PLANS`].
+    pub fn plans(&self) -> usize {
+        lock(&self.cache).len()
+    }
+
+    fn cached(&self, signature: &Signature) -> Option<Arc<Entry<R>>> {
+        let mut cache = lock(&self.cache);
+        let at = cache.iter().position(|entry| entry.signature == *signature)?;
+        cache[..=at].rotate_right(1);
+        Some(cache[0].clone())
+    }
+
+    fn remember(&self, entry: Entry<R>) -> Arc<Entry<R>> {
+        let mut cache = lock(&self.cache);
+        cache.truncate(MAX_PLANS - 1);
+        cache.insert(0, Arc::new(entry));
+        cache[0].clone()
+    }
+}
+
+/// Words that differ whenever a trace could. Each event starts with a tag that says how many follow.
+type Signature = SmallVec<[u64; 64]>;
+
+fn describe<'a>(event: Event<'a>, words: &mut Signature, inputs: &mut SmallVec<[&'a Tensor; 8]>) {
+    let mut tag = |kind: u64, detail: usize| words.push(kind | (detail as u64) << 4);
+    match event {
+        Event::Leave => tag(0, 0),
+        Event::Enter(Key::Position(position)) => tag(1, position),
+        Event::Enter(Key::Name(name)) => {
+            tag(2, name.len());
+            words.extend(
+                name.as_bytes().chunks(8).map(|bytes| bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte))),
+            );
+        }
+        Event::Number(number) => {
+            tag(3, usize::from(number.to_f64() < 0.0));
+            words.push(if let Scalar::Int(value) = number { value as u64 } else { number.to_f64().to_bits() });
+        }
+        Event::Tensor(tensor) => {
+            let (layout, marks) = (&tensor.value.layout, usize::from(tensor.requires_grad() || tensor.is_unrecorded));
+            tag(
+                4,
+                marks
+                    | (tensor.dtype() as usize) << 1
+                    | layout.shape.len() << 8
+                    | (tensor.device().code() as usize) << 16,
+            );
+            for (size, stride) in layout.axes() {
+                words.push(size as u64);
+                words.push(stride as u64);
+            }
+            inputs.push(tensor);
+        }
+    }
+}
+
+fn is_differentiated(tensor: &Tensor) -> bool {
+    tensor.history.as_ref().is_some_and(|node| node.is_in_open_trace())
+}
+
+fn is_within_transform(inputs: &[&Tensor]) -> bool {
+    let is_transformed = |input: &&Tensor| input.is_traced() || !input.levels.is_empty() || is_differentiated(input);
+    Tape::current() != Tape::Off
+        || is_tracing()
+        || keys::is_scoped()
+        || !batch::mapped().is_empty()
+        || inputs.iter().any(is_transformed)
+}
+
+/// What a function does while this thread traces it, beside computing.
+struct Effects {
+    /// A stand-in for the key of each unseeded draw.
+    keys: Vec<Tensor>,
+    is_cacheable: bool,
+    /// Leaves with an earlier id are from outside.
+    start: u64,
+}
+
+thread_local! {
+    static EFFECTS: RefCell<Option<Effects>> = const { RefCell::new(None) };
+}
+
+fn is_tracing() -> bool {
+    EFFECTS.with_borrow(Option::is_some)
+}
+
+/// Whether this thread is tracing a function that began after a node of history was made.
+pub fn predates_tracing(node: &crate::history::Node) -> bool {
+    EFFECTS.with_borrow(|effects| effects.as_ref().is_some_and(|effects| node.id < effects.start))
+}
+
+/// Notes that the function being traced, if any, uses state that a plan would freeze. It is then called every time.
+pub fn forbid_caching() {
+    EFFECTS.with_borrow_mut(|effects| effects.iter_mut().for_each(|effects| effects.is_cacheable = false));
+}
+
+/// While tracing, a key that is fresh on each call.
+pub(crate) fn hidden_key(device: Device) -> Option<Tensor> {
+    EFFECTS.with_borrow_mut(|effects| {
+        let keys = &mut effects.as_mut()?.keys;
+        keys.push(stand_in(DType::UInt64, device, &Layout::repeated(&[])));
+        keys.last().cloned()
+    })
+}
+
+/// A traced tensor over just the memory that a layout spans.
+fn stand_in(dtype: DType, device: Device, layout: &Layout) -> Tensor {
+    let (lowest, len) = layout.extent();
+    let cell = Arc::new(Cell { dtype, device, len, state: State::deferred(None, true) });
+    Tensor::from_value(Value { cell, layout: Layout { offset: layout.offset - lowest, ..layout.clone() } })
+}
+
+struct Tracing {
+    arguments: Vec<Tensor>,
+    _end: OnExit<fn()>,
+}
+
+impl Tracing {
+    fn begin(inputs: &[&Tensor]) -> Self {
+        let argument = |input: &&Tensor| {
+            let stand_in = stand_in(input.dtype(), input.device(), &input.value.layout);
+            Tensor { history: input.history.clone(), is_unrecorded: input.is_unrecorded, ..stand_in }
+        };
+        EFFECTS.set(Some(Effects { keys: Vec::new(), is_cacheable: true, start: crate::history::next_id() }));
+        Self { arguments: inputs.iter().map(argument).collect(), _end: OnExit(|| EFFECTS.set(None)) }
+    }
+
+    /// The plan for these results, unless it could go stale.
+    fn finish(self, results: &[&Tensor]) -> Result<Option<Traced>> {
+        let Effects { keys, is_cacheable, .. } = EFFECTS.take().expect("the trace has begun");
+        let has_own_past =
+            |result: &&Tensor| result.requires_grad() || is_differentiated(result) || !result.levels.is_empty();
+        if !is_cacheable || results.iter().any(has_own_past) {
+            return Ok(None);
+        }
+        let (mut graph, mut cells) =
+            Graph::claim(results.iter().map(|result| result.value.cell.clone()).collect(), true);
+        let mut slots: FxHashMap<_, _> =
+            cells.iter().enumerate().map(|(slot, cell)| (Arc::as_ptr(cell), slot)).collect();
+        // A result may be an argument or a constant that no step reads.
+        for Value { cell, .. } in results.iter().map(|result| &result.value) {
+            slots.entry(Arc::as_ptr(cell)).or_insert_with(|| graph.add_input(cell, &mut cells));
+        }
+        let given = self.arguments.iter().chain(&keys).enumerate();
+        let given: FxHashMap<_, _> = given.map(|(at, stand_in)| (Arc::as_ptr(&stand_in.value.cell), at)).collect();
+        let mut sources = Vec::new();
+        for (slot, cell) in cells.iter().enumerate().filter(|(slot, _)| graph.slots[*slot].is_input) {
+            let leaked = || error!(Transform, "jit", "the function uses a tensor that escaped from another trace");
+            sources.push(match given.get(&Arc::as_ptr(cell)) {
+                Some(&at) => (slot, Input::Given(at)),
+                None if cell.is_traced() => return Err(leaked()),
+                None => (slot, cell.read("jit").map(|_| Input::Constant(cell.clone()))?),
+            });
+        }
+        let same = graph.share_repeats(&cells);
+        let output = |result: &&Tensor| {
+            let slot = same[slots[&Arc::as_ptr(&result.value.cell)]];
+            graph.slots[slot].is_kept = true;
+            (Use { slot, layout: result.value.layout.clone() }, result.is_unrecorded)
+        };
+        let outputs = results.iter().map(output).collect();
+        let keys = keys.iter().map(Tensor::device).collect();
+        Ok(Some(Traced { plan: Plan::new(graph, Runs::Often), sources, keys, outputs }))
+    }
+}
+
+enum Input {
+    /// The argument with this index, or past those a key.
+    Given(usize),
+    Constant(Arc<Cell>),
+}
+
+struct Traced {
+    plan: Plan,
+    /// What fills each input slot.
+    sources: Vec<(usize, Input)>,
+    /// The device of each fresh key.
+    keys: Vec<Device>,
+    /// Each result, and whether it stems from a leaf.
+    outputs: Vec<(Use, bool)>,
+}
+
+impl Traced {
+    fn run(&self, arguments: &[&Tensor]) -> Result<Vec<Tensor>> {
+        let keys: Vec<Tensor> = self.keys.iter().map(|&device| keys::fresh(device)).collect();
+        let memory = |source: usize| match self.sources[source].1 {
+            Input::Constant(ref cell) => (cell, 0),
+            Input::Given(at) => {
+                let given = &arguments.get(at).copied().unwrap_or_else(|| &keys[at - arguments.len()]).value;
+                (&given.cell, given.layout.extent().0)
+            }
+        };
+        let mut slots: Vec<Held<'_>> = Vec::new();
+        slots.resize_with(self.plan.graph.slots.len(), Held::default);
+        for (source, (slot, _)) in self.sources.iter().enumerate() {
+            let (cell, base) = memory(source);
+            slots[*slot] = Held::Lent(cell.read("jit")?, base);
+        }
+        self.plan.run(&mut slots);
+        let mut results: Vec<Tensor> = Vec::with_capacity(self.outputs.len());
+        for (Use { slot, layout }, is_unrecorded) in &self.outputs {
+            let info = &self.plan.graph.slots[*slot];
+            let (cell, base) = if info.is_input {
+                let at = self.sources.binary_search_by_key(slot, |source| source.0).expect("each input has a source");
+                let (cell, base) = memory(at);
+                (cell.clone(), base)
+            } else if let Held::Reused(earlier) = slots[*slot] {
+                (results[earlier].value.cell.clone(), 0)
+            } else {
+                let state =
+                    State::Ready(std::mem::replace(&mut slots[*slot], Held::Reused(results.len())).into_result()?);
+                (Arc::new(Cell { dtype: info.dtype, device: info.device, len: info.len, state }), 0)
+            };
+            let value = Value { cell, layout: Layout { offset: layout.offset + base, ..layout.clone() } };
+            results.push(Tensor { is_unrecorded: *is_unrecorded, ..Tensor::from_value(value) });
+        }
+        Ok(results)
+    }
+}

@@ -1,0 +1,298 @@
+//! Copying between layouts.
+
+use fearless_simd::{Simd, SimdBase, u8x16, u16x16, u32x16, u64x8};
+use xt_core::layout::Layout;
+
+use crate::lane::{load, store, transposed, with_word};
+use crate::simd::{vectorized, with_simd};
+use crate::threads::{self, Shared};
+
+/// A matrix in memory: its first element, and the elements from one row to the next and one column to the next.
+#[derive(Clone, Copy)]
+pub struct Plane {
+    pub start: Shared,
+    pub row: isize,
+    pub column: isize,
+}
+
+impl Plane {
+    /// A row-major matrix.
+    #[inline(always)]
+    pub fn dense(start: Shared, columns: usize) -> Self {
+        Self { start, row: columns as isize, column: 1 }
+    }
+
+    /// The last two axes of a layout.
+    #[inline]
+    pub fn last_of(start: Shared, layout: &Layout) -> Self {
+        let mut strides = layout.strides.iter().rev().copied();
+        Self { start, column: strides.next().unwrap_or(1), row: strides.next().unwrap_or(0) }
+    }
+
+    #[inline(always)]
+    pub fn transposed(self) -> Self {
+        Self { row: self.column, column: self.row, ..self }
+    }
+
+    #[inline(always)]
+    pub fn at<T>(self, row: usize, column: usize) -> *mut T {
+        self.start.cast::<T>().wrapping_offset(row as isize * self.row + column as isize * self.column)
+    }
+
+    /// The part from an element on.
+    #[inline(always)]
+    pub fn from(self, row: usize, column: usize, width: usize) -> Self {
+        Self {
+            start: self.start.offset((row as isize * self.row + column as isize * self.column) * width as isize),
+            ..self
+        }
+    }
+}
+
+/// The sizes of a layout's last two axes.
+#[inline]
+pub fn last_sizes(layout: &Layout) -> (usize, usize) {
+    let mut sizes = layout.shape.iter().rev().copied();
+    let columns = sizes.next().unwrap_or(1);
+    (sizes.next().unwrap_or(1), columns)
+}
+
+/// An unsigned integer that stands for every dtype of its width.
+pub trait Word: crate::lane::Lane {
+    /// The side of the square that `transpose` takes.
+    const SIDE: usize;
+
+    /// Copies a square whose columns are contiguous to one whose rows are.
+    unsafe fn transpose<S: Simd>(simd: S, from: Plane, to: Plane);
+}
+
+macro_rules! words {
+    ($($type:ident $vector:ident $side:literal)*) => {$(
+        impl Word for $type {
+            const SIDE: usize = $side;
+
+            #[inline(always)]
+            unsafe fn transpose<S: Simd>(simd: S, from: Plane, to: Plane) {
+                let mut lines = [$vector::splat(simd, 0); $side];
+                // SAFETY: the caller's squares are valid.
+                unsafe {
+                    for (column, line) in lines.iter_mut().enumerate() {
+                        *line = load(simd, from.at(0, column));
+                    }
+                    for (row, line) in transposed(lines).into_iter().enumerate() {
+                        store(line, to.at(row, 0));
+                    }
+                }
+            }
+        }
+    )*};
+}
+words!(u8 u8x16 16 u16 u16x16 16 u32 u32x16 16 u64 u64x8 8);
+
+/// Copies a matrix of elements of `width` bytes.
+///
+/// # Safety
+/// Both must be valid, and apart.
+#[inline]
+pub unsafe fn plane(width: usize, from: Plane, to: Plane, rows: usize, columns: usize) {
+    // SAFETY: as required.
+    unsafe {
+        with_simd!(simd => with_word!(width, T => vectorized!(simd, plane_of::<_, T>(simd, from, to, rows, columns))))
+    }
+}
+
+#[inline(always)]
+unsafe fn plane_of<S: Simd, T: Word>(simd: S, mut from: Plane, mut to: Plane, mut rows: usize, mut columns: usize) {
+    if columns == 1 || to.row == 1 && to.column != 1 && rows > 1 {
+        (from, to, rows, columns) = (from.transposed(), to.transposed(), columns, rows);
+    }
+    // SAFETY: every position is in the caller's matrices.
+    unsafe {
+        if to.column == 1 && from.column == 1 {
+            for row in 0..rows {
+                run(to.at::<T>(row, 0), from.at::<T>(row, 0).cast_const(), columns);
+            }
+        } else if to.column == 1 && from.column == 0 {
+            for row in 0..rows {
+                fill(to.at::<T>(row, 0), *from.at::<T>(row, 0), columns);
+            }
+        } else if to.column == 1 && from.row == 1 && rows.min(columns) >= T::SIDE {
+            // The last square of each axis overlaps the one before.
+            let starts = |len: usize| (0..len).step_by(T::SIDE).map(move |start| start.min(len - T::SIDE));
+            for band in (0..rows).step_by(4 * T::SIDE) {
+                for column in starts(columns) {
+                    for row in starts(rows).skip(band / T::SIDE).take(4) {
+                        T::transpose(
+                            simd,
+                            from.from(row, column, size_of::<T>()),
+                            to.from(row, column, size_of::<T>()),
+                        );
+                    }
+                }
+            }
+        } else if to.column == 1 && from.column == -1 {
+            for row in 0..rows {
+                let (to, from) = (to.at::<T>(row, 0), from.at::<T>(row, 0));
+                for column in 0..columns {
+                    *to.add(column) = *from.sub(column);
+                }
+            }
+        } else {
+            for row in 0..rows {
+                for column in 0..columns {
+                    *to.at::<T>(row, column) = *from.at::<T>(row, column);
+                }
+            }
+        }
+    }
+}
+
+/// Covers `$bytes` bytes by moves of a fixed size, of which the last overlaps. For short runs that beats a library call.
+macro_rules! in_moves {
+    ($bytes:ident, |$at:ident, $size:ident| $move:expr) => {
+        in_moves!($bytes, $at, $size, $move, 64 32 16 8 4 2 1)
+    };
+    ($bytes:ident, $at:ident, $size:ident, $move:expr, $($sizes:literal)*) => {
+        $(if $bytes >= $sizes {
+            const $size: usize = $sizes;
+            let mut $at = 0;
+            while $at + $size < $bytes {
+                $move;
+                $at += $size;
+                // Keeps the compiler from turning the loop back into that call.
+                std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
+            }
+            $at = $bytes - $size;
+            $move;
+        } else)* {}
+    };
+}
+
+/// Copies neighbouring elements.
+///
+/// # Safety
+/// Both runs must be valid, and apart.
+#[inline(always)]
+pub unsafe fn run<T>(to: *mut T, from: *const T, len: usize) {
+    let (to, from, bytes) = (to.cast::<u8>(), from.cast::<u8>(), len * size_of::<T>());
+    // SAFETY: as required.
+    unsafe { in_moves!(bytes, |at, SIZE| to.add(at).copy_from_nonoverlapping(from.add(at), SIZE)) }
+}
+
+#[inline(always)]
+unsafe fn fill<T: Word>(to: *mut T, value: T, len: usize) {
+    let (to, bytes) = (to.cast::<u8>(), len * size_of::<T>());
+    let word = bytemuck::pod_read_unaligned::<u64>(&bytemuck::cast_slice(&[value; 8])[..8]);
+    let line = [word; 8];
+    // SAFETY: the caller's run is valid. Moves smaller than an element never happen, since a run holds whole ones.
+    unsafe { in_moves!(bytes, |at, SIZE| to.add(at).copy_from_nonoverlapping(line.as_ptr().cast(), SIZE)) }
+}
+
+/// Visits a row-major range of a shape as blocks of its last two axes: whole rows, or part of one.
+/// `visit` gets the index at which a block starts, and its rows and columns.
+#[inline(always)]
+pub fn blocks(layout: &Layout, start: usize, len: usize, mut visit: impl FnMut(usize, usize, usize)) {
+    let ((rows, columns), end) = (last_sizes(layout), start + len);
+    let (mut index, mut column, mut row) = (start, start % columns, start / columns % rows);
+    while index < end {
+        let whole = if column == 0 { ((end - index) / columns).min(rows - row) } else { 0 };
+        let (height, width) = if whole > 0 { (whole, columns) } else { (1, (columns - column).min(end - index)) };
+        visit(index, height, width);
+        (index, column, row) = (index + height * width, 0, if row + height == rows { 0 } else { row + height });
+    }
+}
+
+/// Copies a row-major range of the elements that a layout shows from `first`, to neighbouring places.
+///
+/// # Safety
+/// Both must be valid, and apart.
+pub unsafe fn gather_range(width: usize, first: Shared, layout: &Layout, start: usize, len: usize, to: Shared) {
+    blocks(layout, start, len, |index, rows, columns| {
+        let from = Plane::last_of(first.offset(layout.distance(index) * width as isize), layout);
+        // SAFETY: as required.
+        unsafe { plane(width, from, Plane::dense(to.add((index - start) * width), columns), rows, columns) }
+    });
+}
+
+/// Two layouts of one shape on the fewest axes that suit both.
+pub fn merged_together(a: &Layout, b: &Layout) -> [Layout; 2] {
+    let mut both = [a, b].map(|layout| Layout { offset: layout.offset, ..Layout::repeated(&[]) });
+    for (axis, &size) in a.shape.iter().enumerate().filter(|axis| *axis.1 != 1) {
+        let strides = [a.strides[axis], b.strides[axis]];
+        let continues = (0..2).all(|at| both[at].strides.last() == Some(&strides[at].wrapping_mul(size as isize)));
+        for (layout, stride) in both.iter_mut().zip(strides) {
+            let outer = if continues { layout.strides.pop().and(layout.shape.pop()) } else { None };
+            layout.shape.push(size * outer.unwrap_or(1));
+            layout.strides.push(stride);
+        }
+    }
+    both
+}
+
+/// Calls `kernel` on matching blocks of two layouts of one shape, over a row-major range.
+#[inline]
+pub fn paired_blocks(
+    width: usize,
+    bases: [Shared; 2],
+    layouts: &[Layout; 2],
+    range: std::ops::Range<usize>,
+    kernel: &impl Fn(Plane, Plane, usize, usize),
+) {
+    blocks(&layouts[0], range.start, range.len(), |index, rows, columns| {
+        let [from, to] = [0, 1].map(|at| {
+            let position = layouts[at].offset as isize + layouts[at].distance(index);
+            Plane::last_of(bases[at].offset(position * width as isize), &layouts[at])
+        });
+        kernel(from, to, rows, columns);
+    });
+}
+
+/// The same over all the elements, on all threads.
+pub fn in_parallel(
+    width: usize,
+    bases: [Shared; 2],
+    layouts: [&Layout; 2],
+    kernel: impl Fn(Plane, Plane, usize, usize) + Sync,
+) {
+    let layouts = merged_together(layouts[0], layouts[1]);
+    let (len, (rows, columns)) = (layouts[0].count(), last_sizes(&layouts[0]));
+    // Whole bands of rows keep a transposition in squares.
+    let unit = if rows >= 128 { 16 * columns } else { 64 };
+    threads::split(if len == 0 { 0 } else { len.div_ceil(unit) }, len, |parts| {
+        parts.for_each(|part| {
+            paired_blocks(width, bases, &layouts, part.start * unit..len.min(part.end * unit), &kernel)
+        });
+    });
+}
+
+/// Copies between two layouts of one shape, on all threads.
+///
+/// # Safety
+/// Both must be valid, and apart.
+pub unsafe fn all(width: usize, from: Shared, source: &Layout, to: Shared, places: &Layout) {
+    // SAFETY: as required.
+    in_parallel(width, [from, to], [source, places], |from, to, rows, columns| unsafe {
+        plane(width, from, to, rows, columns)
+    });
+}
+
+/// Copies all the elements that a layout shows from `first` to neighbouring places, on this thread.
+///
+/// # Safety
+/// Both must be valid, and apart.
+#[inline]
+pub unsafe fn gather_all(width: usize, first: Shared, layout: &Layout, to: Shared) {
+    let len = layout.count();
+    // SAFETY: as required.
+    unsafe {
+        if layout.is_contiguous() {
+            to.0.copy_from_nonoverlapping(first.0, len * width);
+        } else if layout.strides.iter().all(|&stride| stride == 0) {
+            plane(width, Plane { start: first, row: 0, column: 0 }, Plane::dense(to, len), 1, len);
+        } else if let [rows, columns] = layout.shape[..] {
+            plane(width, Plane::last_of(first, layout), Plane::dense(to, columns), rows, columns);
+        } else {
+            gather_range(width, first, &layout.merged(), 0, len, to);
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! Elementwise work and reductions: an interpreter that takes one cache tile at a time through all the loops.
+
+mod pass;
+mod program;
+
+use std::mem::MaybeUninit;
+
+use smallvec::{SmallVec, smallvec};
+use xt_core::backend::{Buffer, Compiled, Fusion, Place, Source};
+use xt_core::layout::Layout;
+use xt_core::op::{Along, Binary, Elementwise, Reduction, Unary};
+use xt_core::{DType, Result};
+
+use self::pass::Pass;
+use self::program::{Builder, converts};
+use crate::kernels::{Input, base_of, start_of};
+use crate::loops::{self, Tile};
+use crate::pool::Scratch;
+use crate::reader::{Access, TILE};
+use crate::threads::{self, Shared};
+use crate::{copy, fold};
+
+/// The elements that go through all the stages together, which the second-level cache holds.
+const BLOCK: usize = 32 << 10;
+
+/// A compiled [`Fusion`].
+pub struct Kernel {
+    passes: SmallVec<[Pass; 1]>,
+    rows: usize,
+    inputs: SmallVec<[DType; 8]>,
+    locals: SmallVec<[(DType, usize); 4]>,
+}
+
+impl Kernel {
+    pub fn new(fusion: &Fusion) -> Self {
+        let mut inputs = SmallVec::new();
+        for instruction in fusion.stages.iter().flat_map(|stage| &stage.instructions) {
+            if let xt_core::backend::Instruction::Load(Place::Input(index), dtype, _) = *instruction {
+                inputs.resize(inputs.len().max(index + 1), dtype);
+                inputs[index] = dtype;
+            }
+        }
+        Self {
+            passes: fusion.stages.iter().map(Pass::of).collect(),
+            rows: fusion.rows,
+            inputs,
+            locals: fusion.locals[..].into(),
+        }
+    }
+
+    unsafe fn run_at(&self, inputs: &[Shared], outputs: &[Shared]) -> Result<()> {
+        let longest = self.passes.iter().map(|pass| pass.len / self.rows).max().unwrap_or(1);
+        let block = (BLOCK / longest).clamp(1, self.rows);
+        let cost = self.passes.iter().fold(0usize, |cost, pass| cost.saturating_add(pass.cost(pass.len)));
+        threads::try_split(self.rows, cost, |parts| {
+            let mut locals = SmallVec::<[(Scratch, usize); 4]>::new();
+            for &(dtype, len) in &self.locals {
+                locals.push((
+                    Scratch::for_elements("fuse", dtype, len / self.rows * block)?,
+                    len / self.rows * dtype.size(),
+                ));
+            }
+            for part in parts {
+                for first in part.clone().step_by(block) {
+                    let memory = |place| match place {
+                        Place::Input(index) => inputs[index],
+                        Place::Output(index) => outputs[index],
+                        // A local holds only this block, which is where the whole one would have it.
+                        Place::Local(index) => locals[index].0.start.offset(-((first * locals[index].1) as isize)),
+                    };
+                    for pass in &self.passes {
+                        let row = pass.len / self.rows;
+                        // SAFETY: a stage's rows depend only on the same rows of earlier stages.
+                        unsafe { pass.run(&memory, first * row..part.end.min(first + block) * row)? };
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Compiled for Kernel {
+    unsafe fn run(&self, sources: &[Source<'_>], buffers: &mut [Buffer]) -> Result<()> {
+        let (mut inputs, mut outputs) = (SmallVec::<[Shared; 8]>::new(), SmallVec::<[Shared; 4]>::new());
+        buffers.iter_mut().for_each(|buffer| outputs.push(start_of(buffer)));
+        for (&source, &dtype) in sources.iter().zip(&self.inputs) {
+            inputs.push(base_of(source, dtype, |output| outputs[output]));
+        }
+        // SAFETY: the caller's buffers are those for which the kernel was compiled.
+        unsafe { self.run_at(&inputs, &outputs) }
+    }
+}
+
+fn loading(inputs: &[Input<'_>]) -> Builder {
+    let mut builder = Builder::default();
+    for (index, input) in inputs.iter().enumerate() {
+        builder.load(Place::Input(index), input.dtype, Access::of(input));
+    }
+    builder
+}
+
+/// Runs a pass that has one output.
+unsafe fn run_alone(pass: &Pass, inputs: &[Input<'_>], out: Shared) -> Result<()> {
+    // SAFETY: the caller's memory is valid.
+    unsafe { pass.run(&|place| if let Place::Input(index) = place { inputs[index].base } else { out }, 0..pass.len) }
+}
+
+/// Runs one elementwise primitive.
+///
+/// # Safety
+/// The inputs must be valid, and `out` must have room for the result. It may be the memory of a contiguous input.
+#[inline]
+pub unsafe fn elementwise(op: Elementwise, inputs: &[Input<'_>], out: Shared) {
+    let last = inputs[inputs.len() - 1];
+    let len = last.layout.count();
+    // SAFETY: as required.
+    unsafe {
+        if len * op.cost() < 2 * threads::TASK_COST && !converts(op, last.dtype) && in_one_call(op, inputs, len, out) {
+            return;
+        }
+        if op == Elementwise::Cast(last.dtype) && last.base != out {
+            return copy::all(
+                last.dtype.size(),
+                last.base,
+                last.layout,
+                out,
+                &Layout::contiguous(last.layout.shape.clone()),
+            );
+        }
+        let mut builder = loading(inputs);
+        builder.apply(op, &[0, 1, 2][..inputs.len()]);
+        let pass = Pass::new(builder, len, &[(inputs.len(), Place::Output(0))], &[], None);
+        run_alone(&pass, inputs, out).expect("only a reduction can fail");
+    }
+}
+
+/// The short way for a small operation, if what is not contiguous fits on the stack. Returns whether it did.
+#[inline]
+unsafe fn in_one_call(op: Elementwise, inputs: &[Input<'_>], len: usize, out: Shared) -> bool {
+    #[repr(align(64))]
+    struct Staging {
+        _bytes: [u8; 12 << 10],
+    }
+
+    let mut tile = Tile { out, operands: [out; 3], len, start: 0 };
+    let mut staged = 0u8;
+    for (at, input) in inputs.iter().enumerate() {
+        tile.operands[at] = input.first();
+        staged |= u8::from(input.base == out || !input.layout.is_contiguous()) << at;
+    }
+    let run = loops::find(op, inputs[inputs.len() - 1].dtype);
+    if staged == 0 {
+        run(&tile);
+        return true;
+    }
+    // Out of line, so that the usual case does not pay for a large frame.
+    #[inline(never)]
+    unsafe fn with_staging(run: loops::Loop, mut tile: Tile, inputs: &[Input<'_>], staged: u8) -> bool {
+        let mut staging = MaybeUninit::<Staging>::uninit();
+        let mut used = 0;
+        for (at, input) in inputs.iter().enumerate().filter(|(at, _)| staged >> at & 1 == 1) {
+            let (width, to) = (input.dtype.size(), Shared(staging.as_mut_ptr().cast()).add(used));
+            used += (tile.len * width).next_multiple_of(64);
+            if used > size_of::<Staging>() {
+                return false;
+            }
+            // SAFETY: the staging has room, and the caller's input is valid.
+            unsafe { copy::gather_all(width, input.first(), input.layout, to) };
+            tile.operands[at] = to;
+        }
+        run(&tile);
+        true
+    }
+    // SAFETY: as the caller's contract.
+    unsafe { with_staging(run, tile, inputs, staged) }
+}
+
+/// Runs one reduction.
+///
+/// # Safety
+/// The input must be valid, and `out` must have room for the result.
+pub unsafe fn reduce(reduction: Reduction, along: Along, input: Input<'_>, out: Shared) -> Result<()> {
+    let Along { outer, len, inner } = along;
+    // SAFETY: as required.
+    unsafe {
+        if outer * len * inner < 2 * threads::TASK_COST && len * inner <= TILE && input.layout.is_contiguous() {
+            fold::folder(reduction, input.dtype).whole(input.first(), out, outer, len, inner);
+            return Ok(());
+        }
+        let pass =
+            Pass::new(loading(&[input]), outer * len * inner, &[], &[(0, reduction, Place::Output(0))], Some(along));
+        run_alone(&pass, &[input], out)
+    }
+}
+
+/// Runs a softmax, as stages over its rows.
+///
+/// # Safety
+/// As for [`reduce`].
+pub unsafe fn softmax(log: bool, input: Input<'_>, out: Shared) -> Result<()> {
+    let (dtype, count, len) = (input.dtype, input.layout.count(), input.layout.shape[input.layout.shape.len() - 1]);
+    let (rows, width) = (count / len, dtype.size());
+    let along = Some(Along { outer: rows, len, inner: 1 });
+    let (peak, total, log_total) = (Place::Local(0), Place::Local(1), Place::Local(2));
+    let per_row =
+        |len: usize| Access::new(&Layout { shape: smallvec![rows, len], strides: smallvec![1, 0], offset: 0 }, width);
+    // Instruction 2 is the input less its row's peak.
+    let shifted = || {
+        let mut builder = loading(&[input]);
+        builder.load(peak, dtype, per_row(len));
+        builder.apply(Elementwise::Binary(Binary::Sub), &[0, 1]);
+        builder
+    };
+    let mut passes: SmallVec<[Pass; 1]> = SmallVec::with_capacity(4);
+    passes.push(Pass::new(loading(&[input]), count, &[], &[(0, Reduction::Max, peak)], along));
+    let mut powers = shifted();
+    powers.apply(Elementwise::Unary(Unary::Exp), &[2]);
+    let stores = if log { &[][..] } else { &[(3, Place::Output(0))] };
+    passes.push(Pass::new(powers, count, stores, &[(3, Reduction::Sum, total)], along));
+    if log {
+        let (mut logarithm, mut result) = (Builder::default(), shifted());
+        logarithm.load(total, dtype, per_row(1));
+        logarithm.apply(Elementwise::Unary(Unary::Log), &[0]);
+        passes.push(Pass::new(logarithm, rows, &[(1, log_total)], &[], None));
+        result.load(log_total, dtype, per_row(len));
+        result.apply(Elementwise::Binary(Binary::Sub), &[2, 3]);
+        passes.push(Pass::new(result, count, &[(4, Place::Output(0))], &[], None));
+    } else {
+        let mut result = Builder::default();
+        result.load(Place::Input(1), dtype, Access::new(&Layout::contiguous(smallvec![count]), width));
+        result.load(total, dtype, per_row(len));
+        result.apply(Elementwise::Binary(Binary::Div), &[0, 1]);
+        passes.push(Pass::new(result, count, &[(2, Place::Output(0))], &[], None));
+    }
+    // A few long rows are better divided within each stage.
+    let parts = if len > BLOCK && rows < 4 * threads::thread_count() { 1 } else { rows };
+    let kernel = Kernel { passes, rows: parts, inputs: SmallVec::new(), locals: smallvec![(dtype, rows); 3] };
+    // SAFETY: as required.
+    unsafe { kernel.run_at(&[input.base, out], &[out]) }
+}

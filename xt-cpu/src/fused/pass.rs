@@ -1,0 +1,217 @@
+//! Running one stage over a range of its elements, on all threads.
+//!
+//! A reduction is a tree whose form depends only on the shape: a pass leaves partial results, and further passes
+//! reduce those. So the bits depend neither on the threads nor on what is fused in front.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use xt_core::backend::{Place, Stage};
+use xt_core::layout::Layout;
+use xt_core::op::{Along, Reduction};
+use xt_core::{DType, Result};
+
+use super::program::{Builder, Memory, Program, Worker};
+use crate::fold::{Folder, folder};
+use crate::kernels::Input;
+use crate::pool::Scratch;
+use crate::reader::{TILE, tiles};
+use crate::threads::{self, Shared};
+
+/// The most terms that are added one after another down a column.
+const CHAIN: usize = 32;
+
+/// The most columns whose totals are worked on at once.
+const STRIP: usize = 8 * TILE;
+
+pub struct Pass {
+    program: Program,
+    pub len: usize,
+    sinks: SmallVec<[Sink; 1]>,
+    along: Option<Along>,
+}
+
+struct Sink {
+    value: usize,
+    reduction: Reduction,
+    dtype: DType,
+    folder: &'static dyn Folder,
+    place: Place,
+}
+
+impl Pass {
+    pub fn of(stage: &Stage) -> Self {
+        let mut builder = Builder::default();
+        stage.instructions.iter().for_each(|instruction| builder.push(instruction));
+        Self::new(builder, stage.len, &stage.stores, &stage.reductions, stage.along)
+    }
+
+    #[inline]
+    pub fn new(
+        mut builder: Builder,
+        len: usize,
+        stores: &[(usize, Place)],
+        reductions: &[(usize, Reduction, Place)],
+        along: Option<Along>,
+    ) -> Self {
+        let sink = |&(instruction, reduction, place): &(usize, Reduction, Place)| {
+            let (value, dtype) = builder.keep(instruction);
+            Sink { value, reduction, dtype, folder: folder(reduction, dtype), place }
+        };
+        let sinks = reductions.iter().map(sink).collect();
+        Self { program: builder.finish(stores), len, sinks, along }
+    }
+
+    pub fn cost(&self, elements: usize) -> usize {
+        elements.saturating_mul(self.program.cost)
+    }
+
+    /// Runs the stage on a range, which must not divide a reduction.
+    ///
+    /// # Safety
+    /// The memory of each place must hold what the stage reads and writes for that range.
+    pub unsafe fn run(&self, memory: &Memory<'_>, range: Range<usize>) -> Result<()> {
+        // SAFETY: as required.
+        unsafe {
+            let Some(along) = self.along else {
+                self.map(memory, range);
+                return Ok(());
+            };
+            self.reduce(memory, range, along)
+        }
+    }
+
+    unsafe fn map(&self, memory: &Memory<'_>, range: Range<usize>) {
+        const UNIT: usize = 64;
+        // SAFETY: the threads' ranges are apart, and within the caller's.
+        threads::split(range.len().div_ceil(UNIT), self.cost(range.len()), |parts| unsafe {
+            let mut worker = Worker::new(&self.program, memory, range.len());
+            for part in parts {
+                let (mut start, end) = (range.start + part.start * UNIT, range.end.min(range.start + part.end * UNIT));
+                while start < end {
+                    let row_end = self.program.row.map_or(end, |row| end.min((start / row + 1) * row));
+                    tiles(start..row_end).for_each(|(start, len)| worker.run(start, len));
+                    start = row_end;
+                }
+            }
+        });
+    }
+
+    unsafe fn reduce(&self, memory: &Memory<'_>, range: Range<usize>, along: Along) -> Result<()> {
+        let slab = along.len * along.inner;
+        let tree = Tree::new(Along { outer: range.len() / slab, ..along });
+        let partials = Along { outer: tree.along.outer, len: tree.partials, inner: along.inner };
+        let count = partials.outer * partials.len * partials.inner;
+        let result = |sink: &Sink| memory(sink.place).add(range.start / slab * along.inner * sink.dtype.size());
+        let mut scratch = SmallVec::<[Scratch; 1]>::new();
+        for sink in self.sinks.iter().filter(|_| partials.len > 1) {
+            scratch.push(Scratch::for_elements(sink.reduction.name(), sink.dtype, count)?);
+        }
+        let target = |(at, sink): (usize, &Sink)| scratch.get(at).map_or_else(|| result(sink), |scratch| scratch.start);
+        let targets: SmallVec<[Shared; 2]> = self.sinks.iter().enumerate().map(target).collect();
+        // SAFETY: each unit has its own elements and its own partial results.
+        threads::split(tree.units, self.cost(range.len()), |parts| unsafe {
+            let mut worker = Worker::new(&self.program, memory, range.len());
+            for units in parts {
+                tree.walk(units, |start, len, position, step| {
+                    worker.run(range.start + start, len);
+                    for (sink, target) in self.sinks.iter().zip(&targets) {
+                        step.apply(sink, worker.tile(sink.value), len, target.add(position * sink.dtype.size()));
+                    }
+                });
+            }
+        });
+        for (sink, scratch) in self.sinks.iter().zip(&scratch) {
+            let layout = Layout::contiguous([count][..].into());
+            let input = Input { base: scratch.start, dtype: sink.dtype, layout: &layout };
+            // SAFETY: the scratch holds the partial results.
+            unsafe { super::reduce(sink.reduction, partials, input, result(sink))? };
+        }
+        Ok(())
+    }
+}
+
+/// The first level of a reduction's tree, in units that threads can share.
+struct Tree {
+    along: Along,
+    units: usize,
+    /// What is left of the reduced axis afterwards.
+    partials: usize,
+    /// For columns, the rows that lie side by side in a tile and so keep separate totals.
+    abreast: usize,
+}
+
+/// What to do with one tile.
+#[derive(Clone, Copy)]
+enum Step {
+    /// Reduce the middle axis of this shape.
+    Whole(Along),
+    /// Start this many totals.
+    Begin(usize),
+    Accumulate,
+}
+
+impl Step {
+    #[inline(always)]
+    unsafe fn apply(self, sink: &Sink, tile: Shared, len: usize, totals: Shared) {
+        let bytes = len * sink.dtype.size();
+        // SAFETY: the tree gives a position with room for the step.
+        unsafe {
+            match self {
+                Self::Whole(Along { outer, len, inner }) => sink.folder.whole(tile, totals, outer, len, inner),
+                Self::Begin(count) => {
+                    totals.0.copy_from_nonoverlapping(tile.0, bytes);
+                    sink.folder.reset(totals.add(bytes), count - len);
+                }
+                Self::Accumulate => sink.folder.accumulate(totals, tile, len),
+            }
+        }
+    }
+}
+
+impl Tree {
+    fn new(along: Along) -> Self {
+        let (Along { outer, len, inner }, abreast) = (along, (TILE / along.inner).max(1));
+        let (per_slab, partials) = if len * inner <= TILE {
+            (1, 1)
+        } else if inner == 1 {
+            (len.div_ceil(TILE), len.div_ceil(TILE))
+        } else {
+            let blocks = len.div_ceil(CHAIN * abreast);
+            (blocks * inner.div_ceil(STRIP), blocks * abreast)
+        };
+        Self { along, units: outer * per_slab, partials, abreast }
+    }
+
+    /// Visits the tiles of some units: each one's start and length, the position of its totals, and its step.
+    #[inline(always)]
+    fn walk(&self, units: Range<usize>, mut visit: impl FnMut(usize, usize, usize, Step)) {
+        let Along { len, inner, .. } = self.along;
+        let slab = len * inner;
+        if slab <= TILE {
+            for first in units.clone().step_by(TILE / slab) {
+                let outer = (TILE / slab).min(units.end - first);
+                visit(first * slab, outer * slab, first * inner, Step::Whole(Along { outer, len, inner }));
+            }
+        } else if inner == 1 {
+            let (mut row, mut piece) = (units.start / self.partials, units.start % self.partials);
+            for unit in units {
+                let count = TILE.min(len - piece * TILE);
+                visit(row * len + piece * TILE, count, unit, Step::Whole(Along { outer: 1, len: count, inner }));
+                (row, piece) = if piece + 1 == self.partials { (row + 1, 0) } else { (row, piece + 1) };
+            }
+        } else {
+            let (strips, blocks, width) = (inner.div_ceil(STRIP), self.partials / self.abreast, self.abreast * inner);
+            for unit in units {
+                let (block, strip) = (unit / strips, unit % strips * STRIP);
+                let (base, first) = (block / blocks * slab, block % blocks * CHAIN * width);
+                for row in (first..slab.min(first + CHAIN * width)).step_by(width) {
+                    for (column, totals) in tiles(strip..width.min(strip + STRIP)) {
+                        let step = if row == first { Step::Begin(totals) } else { Step::Accumulate };
+                        visit(base + row + column, totals.min(slab - row - column), block * width + column, step);
+                    }
+                }
+            }
+        }
+    }
+}

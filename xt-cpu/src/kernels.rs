@@ -1,0 +1,164 @@
+//! The backend's traits, each method of which finds its operands' memory and calls one kernel.
+
+use smallvec::SmallVec;
+use xt_core::backend::{
+    AxisOps, Buffer, Compiled, FusedOps, Fusion, Hardware, Machine, MatrixOps, MovingOps, Operand, Output, Source,
+};
+use xt_core::layout::Layout;
+use xt_core::op::{Along, Elementwise, Reduction, Sort, Write};
+use xt_core::{DType, Result};
+
+use crate::threads::Shared;
+use crate::{arg_reduce, fused, matmul, moving, pool, scan, sort, threads};
+
+pub struct Cpu;
+
+/// A tensor that a kernel reads. Whoever makes one vouches that it is valid until the kernel returns.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    /// Where the layout's position 0 is.
+    pub base: Shared,
+    pub dtype: DType,
+    pub layout: &'a Layout,
+}
+
+impl Input<'_> {
+    /// The first element.
+    #[inline]
+    pub fn first(&self) -> Shared {
+        self.base.add(self.layout.offset * self.dtype.size())
+    }
+}
+
+#[inline]
+pub fn start_of(buffer: &mut Buffer) -> Shared {
+    Shared(buffer.host_mut().expect("a CPU result is in the host's memory"))
+}
+
+/// Where the layouts over a source start.
+#[inline]
+pub fn base_of(source: Source<'_>, dtype: DType, output: impl FnOnce(usize) -> Shared) -> Shared {
+    match source {
+        Source::Buffer(buffer, base) => {
+            Shared(buffer.host().expect("a CPU operand is in the host's memory").cast_mut()).add(base * dtype.size())
+        }
+        Source::Output(index) => output(index),
+    }
+}
+
+#[inline]
+fn input<'a>(operand: &Operand<'a>, out: Shared) -> Input<'a> {
+    Input { base: base_of(operand.source, operand.dtype, |_| out), dtype: operand.dtype, layout: operand.layout }
+}
+
+#[inline]
+fn inputs<'a>(operands: &[Operand<'a>], out: Shared) -> SmallVec<[Input<'a>; 3]> {
+    let mut inputs = SmallVec::new();
+    operands.iter().for_each(|operand| inputs.push(input(operand, out)));
+    inputs
+}
+
+impl Machine for Cpu {
+    fn hardware(&self) -> Hardware {
+        Hardware::Cpu
+    }
+
+    fn allocate(&self, dtype: DType, len: usize) -> Option<Buffer> {
+        pool::allocate(len.checked_mul(dtype.size())?, dtype.size()).map(Buffer::Host)
+    }
+
+    unsafe fn upload(&self, bytes: &[u8], to: &mut Buffer) -> Result<()> {
+        // SAFETY: the caller's buffer holds that many bytes.
+        unsafe { start_of(to).0.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    unsafe fn download(&self, from: &Buffer, position: usize, bytes: &mut [u8]) -> Result<()> {
+        let start = base_of(Source::Buffer(from, position), DType::UInt8, |_| unreachable!());
+        // SAFETY: as above.
+        unsafe { start.0.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    fn side_by_side(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
+        threads::split(count, count.saturating_mul(threads::TASK_COST), |parts| parts.flatten().for_each(task));
+    }
+}
+
+/// Implements the methods of an op trait by kernels that take the result's address.
+macro_rules! kernels {
+    ($(fn $name:ident($($argument:ident: $type:ty),*; $out:ident at $start:ident) $call:block)*) => {$(
+        unsafe fn $name(&self, $($argument: $type,)* $out: Output<'_>) -> Result<()> {
+            let $start = start_of($out.buffer);
+            // SAFETY: the kernels' contract is that of the trait.
+            unsafe { $call }
+        }
+    )*};
+}
+
+impl FusedOps for Cpu {
+    kernels! {
+        fn elementwise(op: Elementwise, operands: &[Operand<'_>]; out at start) {
+            fused::elementwise(op, &inputs(operands, start), start);
+            Ok(())
+        }
+        fn reduce(reduction: Reduction, along: Along, x: Operand<'_>; out at start) {
+            fused::reduce(reduction, along, input(&x, start), start)
+        }
+    }
+
+    fn compile(&self, fusion: Fusion) -> Result<Box<dyn Compiled>> {
+        Ok(Box::new(fused::Kernel::new(&fusion)))
+    }
+}
+
+impl AxisOps for Cpu {
+    kernels! {
+        fn arg_reduce(reduction: Reduction, x: Operand<'_>; out at start) {
+            arg_reduce::run(reduction, input(&x, start), start)
+        }
+        fn scan(reduction: Reduction, along: Along, x: Operand<'_>; out at start) {
+            scan::run(reduction, along, input(&x, start), start);
+            Ok(())
+        }
+        fn softmax(log: bool, x: Operand<'_>; out at start) {
+            fused::softmax(log, input(&x, start), start)
+        }
+        fn sort(order: &Sort, x: Operand<'_>; out at start) {
+            sort::run(order, input(&x, start), start)
+        }
+    }
+}
+
+impl MovingOps for Cpu {
+    kernels! {
+        fn concat(axis: usize, operands: &[Operand<'_>]; out at start) {
+            moving::concat(axis, &inputs(operands, start), start, out.shape);
+            Ok(())
+        }
+        fn write_slice(write: Write, places: &Layout, value: Operand<'_>; out at start) {
+            moving::write_slice(write, input(&value, start), start, places);
+            Ok(())
+        }
+        fn gather(axis: usize, x: Operand<'_>, indices: &[Operand<'_>]; out at start) {
+            moving::gather(axis, input(&x, start), &inputs(indices, start), start)
+        }
+        fn scatter(write: Write, axis: usize, indices: &[Operand<'_>], value: Operand<'_>; out at start) {
+            moving::scatter(write, axis, &inputs(indices, start), input(&value, start), start, out.shape)
+        }
+        fn compress(x: Operand<'_>, mask: Operand<'_>; out at start) {
+            moving::compress(input(&x, start), input(&mask, start), start, out.shape[0])
+        }
+        fn nonzero(mask: Operand<'_>; out at start) {
+            moving::nonzero(input(&mask, start), start, out.shape[0])
+        }
+    }
+}
+
+impl MatrixOps for Cpu {
+    kernels! {
+        fn matmul(a: Operand<'_>, b: Operand<'_>; out at start) {
+            matmul::run(input(&a, start), input(&b, start), start)
+        }
+    }
+}

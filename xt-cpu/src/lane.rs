@@ -1,0 +1,174 @@
+//! Element types as kernels see them.
+
+use fearless_simd::{Simd, SimdBase, SimdElement, SimdFloat};
+
+use crate::simd::has_fma;
+
+/// A number that fills the lanes of a vector. Integer arithmetic wraps.
+pub trait Lane: SimdElement + bytemuck::Pod + Send + Sync {
+    type Vector<S: Simd>: SimdBase<S, Element = Self>;
+
+    const ZERO: Self;
+    const ONE: Self;
+    const LOWEST: Self;
+    const HIGHEST: Self;
+
+    fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+
+    /// `a * b + c`, in one instruction if there is one.
+    #[inline(always)]
+    fn multiply_add<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>, c: Self::Vector<S>) -> Self::Vector<S> {
+        a * b + c
+    }
+
+    #[inline(always)]
+    #[allow(clippy::eq_op, reason = "only NaN differs from itself")]
+    fn is_missing(self) -> bool {
+        self != self
+    }
+
+    /// The greater, or NaN if either is.
+    #[inline(always)]
+    fn greater(self, other: Self) -> Self {
+        if (other > self) | other.is_missing() { other } else { self }
+    }
+
+    /// The lesser, or NaN if either is.
+    #[inline(always)]
+    fn lesser(self, other: Self) -> Self {
+        if (other < self) | other.is_missing() { other } else { self }
+    }
+}
+
+macro_rules! lanes {
+    ($($type:ident $vector:ident)*: $lowest:ident $highest:ident, $plus:path, $minus:path, $times:path $(, $fused:item)?) => {
+        lanes!(@each [$($type $vector)*] {
+            const ZERO: Self = 0 as Self;
+            const ONE: Self = 1 as Self;
+            const LOWEST: Self = Self::$lowest;
+            const HIGHEST: Self = Self::$highest;
+
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                $plus(self, other)
+            }
+
+            #[inline(always)]
+            fn minus(self, other: Self) -> Self {
+                $minus(self, other)
+            }
+
+            #[inline(always)]
+            fn times(self, other: Self) -> Self {
+                $times(self, other)
+            }
+
+            $($fused)?
+        });
+    };
+    (@each [] $items:tt) => {};
+    (@each [$type:ident $vector:ident $($rest:tt)*] { $($items:tt)* }) => {
+        impl Lane for $type {
+            type Vector<S: Simd> = S::$vector;
+            $($items)*
+        }
+        lanes!(@each [$($rest)*] { $($items)* });
+    };
+}
+
+lanes!(u8 u8s u16 u16s u32 u32s u64 u64s i8 i8s i16 i16s i32 i32s i64 i64s:
+    MIN MAX, Self::wrapping_add, Self::wrapping_sub, Self::wrapping_mul);
+lanes!(f32 f32s f64 f64s: NEG_INFINITY INFINITY, std::ops::Add::add, std::ops::Sub::sub, std::ops::Mul::mul,
+    #[inline(always)]
+    fn multiply_add<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>, c: Self::Vector<S>) -> Self::Vector<S> {
+        if has_fma::<S>() { a.mul_add(b, c) } else { a * b + c }
+    }
+);
+
+/// Reads a vector.
+///
+/// # Safety
+/// That many elements must be readable.
+#[inline(always)]
+pub unsafe fn load<S: Simd, V: SimdBase<S>>(simd: S, from: *const V::Element) -> V {
+    // SAFETY: as required.
+    V::from_slice(simd, unsafe { std::slice::from_raw_parts(from, V::LEN) })
+}
+
+/// Writes a vector.
+///
+/// # Safety
+/// That many elements must be writable.
+#[inline(always)]
+pub unsafe fn store<S: Simd, V: SimdBase<S>>(vector: V, to: *mut V::Element) {
+    // SAFETY: as required.
+    vector.store_slice(unsafe { std::slice::from_raw_parts_mut(to, V::LEN) });
+}
+
+/// Sees `N` vectors as a matrix, and returns its elements column by column.
+#[inline(always)]
+pub fn transposed<S: Simd, V: SimdBase<S>, const N: usize>(mut rows: [V; N]) -> [V; N] {
+    // Each perfect shuffle moves one bit of an element's index from the row to the lane.
+    macro_rules! shuffle {
+        ($($least:literal)*) => {$(
+            if N >= $least {
+                let before = rows;
+                for at in 0..N / 2 {
+                    (rows[2 * at], rows[2 * at + 1]) = before[at].interleave(before[at + N / 2]);
+                }
+            }
+        )*};
+    }
+    shuffle!(2 4 8 16);
+    rows
+}
+
+/// Evaluates an expression with a name bound to the unsigned integer of a width in bytes.
+macro_rules! with_word {
+    ($width:expr, $T:ident => $body:expr) => {
+        $crate::lane::with_type!($width, $T => $body, 1 => u8, 2 => u16, 4 => u32, _ => u64)
+    };
+}
+
+/// The same with the type of any dtype but the 16-bit floats. `bool` is `u8`.
+macro_rules! with_lane {
+    ($dtype:expr, $T:ident => $body:expr) => {{
+        use xt_core::DType::*;
+        $crate::lane::with_type!($dtype, $T => $body, Bool | UInt8 => u8, UInt16 => u16, UInt32 => u32, UInt64 => u64,
+            Int8 => i8, Int16 => i16, Int32 => i32, Int64 => i64, Float32 => f32, Float64 => f64)
+    }};
+}
+
+/// The same for wrapping arithmetic, in which signed integers are unsigned ones.
+macro_rules! with_ring {
+    ($dtype:expr, $T:ident => $body:expr) => {{
+        use xt_core::DType::*;
+        $crate::lane::with_type!($dtype, $T => $body, Bool | UInt8 | Int8 => u8, UInt16 | Int16 => u16,
+            UInt32 | Int32 => u32, UInt64 | Int64 => u64, Float32 => f32, Float64 => f64)
+    }};
+}
+
+/// The same for the dtypes in which sums and products accumulate.
+macro_rules! with_total {
+    ($dtype:expr, $T:ident => $body:expr) => {{
+        use xt_core::DType::*;
+        $crate::lane::with_type!($dtype, $T => $body,
+            UInt32 | Int32 => u32, UInt64 | Int64 => u64, Float32 => f32, Float64 => f64)
+    }};
+}
+
+macro_rules! with_type {
+    ($value:expr, $T:ident => $body:expr, $($pattern:pat => $type:ty),*) => {
+        match $value {
+            $($pattern => {
+                type $T = $type;
+                $body
+            })*
+            #[allow(unreachable_patterns)]
+            other => unreachable!("no such kernel takes {other}"),
+        }
+    };
+}
+pub(crate) use {with_lane, with_ring, with_total, with_type, with_word};

@@ -1,0 +1,87 @@
+//! Loops on integers.
+
+use fearless_simd::Simd;
+use xt_core::DType::{self, *};
+use xt_core::op::{Binary, Unary};
+
+use super::{Loop, each};
+use crate::lane::{Lane, with_type, with_word};
+
+macro_rules! with_integer {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        with_type!($dtype, $T => $body, Bool | UInt8 => u8, UInt16 => u16, UInt32 => u32, UInt64 => u64,
+            Int8 => i8, Int16 => i16, Int32 => i32, Int64 => i64)
+    };
+}
+
+macro_rules! with_signed {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        with_type!($dtype, $T => $body, Int8 => i8, Int16 => i16, Int32 => i32, Int64 => i64)
+    };
+}
+
+pub fn unary<S: Simd>(simd: S, function: Unary, dtype: DType) -> Loop {
+    match function {
+        Unary::Neg => with_word!(dtype.size(), T => each!(simd, |x: T| x.wrapping_neg())),
+        Unary::Abs => with_signed!(dtype, T => each!(simd, |x: T| x.wrapping_abs())),
+        Unary::Relu => with_signed!(dtype, T => each!(simd, |x: T| x.max(0))),
+        Unary::Sign => with_integer!(dtype, T => each!(simd, |x: T| x.clamp(T::ZERO.saturating_sub(1), 1))),
+        _ => unreachable!("{function:?} takes floats"),
+    }
+}
+
+/// The quotient rounded down, or 0 for a divisor of 0.
+macro_rules! floor_div {
+    ($T:ident, $a:ident, $b:ident) => {
+        if $b == 0 {
+            0
+        } else if size_of::<$T>() <= 4 {
+            // The float quotient never rounds up to the next integer, and unlike the integer one it vectorises.
+            // Adding 1.5 * 2^52 leaves the result in the lowest bits.
+            (($a as f64 / $b as f64).floor() + 6_755_399_441_055_744.0).to_bits() as $T
+        } else {
+            let quotient = $a.wrapping_div($b);
+            quotient.minus($T::from(quotient.times($b) != $a && ($a < $T::ZERO) != ($b < $T::ZERO)))
+        }
+    };
+}
+
+/// A wrapping power. A negative one is 0, but for the bases 1 and -1.
+#[inline(always)]
+fn power<T: Lane + Into<i128>>(mut base: T, exponent: T) -> T {
+    let (mut result, whole) = (T::ONE, exponent.into());
+    if whole < 0 && base.into().abs() != 1 {
+        return T::ZERO;
+    }
+    let mut left = if whole < 0 { whole as u64 & 1 } else { whole as u64 };
+    while left > 0 {
+        result = if left & 1 == 1 { result.times(base) } else { result };
+        (base, left) = (base.times(base), left >> 1);
+    }
+    result
+}
+
+/// The upper half of a product, from those of halves, which vectorise.
+#[inline(always)]
+fn mul_high(a: u64, b: u64) -> u64 {
+    let low = |word: u64| word & 0xffff_ffff;
+    let middle = (a >> 32) * low(b) + ((low(a) * low(b)) >> 32);
+    (a >> 32) * (b >> 32) + (middle >> 32) + ((low(a) * (b >> 32) + low(middle)) >> 32)
+}
+
+pub fn binary<S: Simd>(simd: S, function: Binary, dtype: DType) -> Loop {
+    match function {
+        Binary::And => with_word!(dtype.size(), T => each!(simd, |a: T, b: T| a & b)),
+        Binary::Or => with_word!(dtype.size(), T => each!(simd, |a: T, b: T| a | b)),
+        Binary::Xor => with_word!(dtype.size(), T => each!(simd, |a: T, b: T| a ^ b)),
+        Binary::FloorDiv => with_integer!(dtype, T => each!(simd, |a: T, b: T| floor_div!(T, a, b))),
+        Binary::Rem => {
+            with_integer!(dtype, T => each!(simd, |a: T, b: T| if b == 0 { 0 } else { a.minus(b.times(floor_div!(T, a, b))) }))
+        }
+        Binary::Pow => with_integer!(dtype, T => each!(simd, |a: T, b: T| power(a, b))),
+        Binary::ShiftRight if dtype == UInt32 => each!(simd, |a: u32, b: u32| a.wrapping_shr(b)),
+        Binary::ShiftRight => each!(simd, |a: u64, b: u64| a.wrapping_shr(b as u32)),
+        Binary::MulHigh => each!(simd, |a: u64, b: u64| mul_high(a, b)),
+        _ => unreachable!("{function:?} has no loop of its own for integers"),
+    }
+}

@@ -1,0 +1,115 @@
+//! The loop of each elementwise primitive, over one tile. Fused or not, an operation runs the same one.
+
+mod cast;
+mod float;
+mod integer;
+mod random;
+
+use fearless_simd::Simd;
+use xt_core::DType;
+use xt_core::op::{Binary, Comparison, Elementwise};
+
+pub use self::cast::{narrowing, to_odd, widening};
+use crate::lane::{Lane, with_lane, with_ring, with_word};
+use crate::simd::{vectorized, with_simd};
+use crate::threads::Shared;
+
+/// What a loop works on. Whoever makes one vouches for `len` elements at each address that the loop uses, and that
+/// the result overlaps no operand.
+pub struct Tile {
+    pub out: Shared,
+    pub operands: [Shared; 3],
+    pub len: usize,
+    /// The row-major index of the first element.
+    pub start: usize,
+}
+
+impl Tile {
+    #[inline(always)]
+    fn operand<T>(&self, index: usize) -> &[T] {
+        // SAFETY: the tile's maker vouches for it.
+        unsafe { self.operands[index].slice(self.len) }
+    }
+
+    #[inline(always)]
+    #[allow(clippy::mut_from_ref, reason = "a tile is addresses, and a loop takes its result once")]
+    fn out<T>(&self) -> &mut [T] {
+        // SAFETY: as above.
+        unsafe { self.out.slice_mut(self.len) }
+    }
+}
+
+pub type Loop = &'static (dyn Fn(&Tile) + Sync);
+
+/// Compiles a loop for an instruction set. It captures nothing that has a size, so nothing is allocated.
+fn compiled<S: Simd, F: Fn(&Tile) + Sync + 'static>(simd: S, body: F) -> Loop {
+    const { assert!(size_of::<F>() == 0) };
+    Box::leak(Box::new(move |tile: &Tile| vectorized!(simd, body(tile))))
+}
+
+/// The loop that computes an expression of the operands' elements.
+macro_rules! each {
+    ($simd:expr, |$($name:ident: $type:ty),*| $body:expr) => {
+        $crate::loops::compiled(
+            $simd,
+            #[inline(always)]
+            move |tile| {
+                let mut index = 0..;
+                $(let $name = tile.operand::<$type>(index.next().unwrap_or(0));)*
+                for (at, out) in tile.out().iter_mut().enumerate() {
+                    $(let $name = $name[at];)*
+                    *out = $body;
+                }
+            },
+        )
+    };
+}
+use each;
+
+/// The loop of a primitive whose last operand has this dtype. Only a copy or a selection takes 16-bit floats.
+#[inline]
+pub fn find(op: Elementwise, dtype: DType) -> Loop {
+    with_simd!(simd => table(simd, op, dtype))
+}
+
+fn table<S: Simd>(simd: S, op: Elementwise, dtype: DType) -> Loop {
+    match op {
+        Elementwise::Iota => compiled(
+            simd,
+            #[inline(always)]
+            |tile| {
+                for (at, out) in tile.out().iter_mut().enumerate() {
+                    *out = (tile.start + at) as i64;
+                }
+            },
+        ),
+        Elementwise::Random { stream, dtype } => random::bits(simd, stream, dtype),
+        Elementwise::Cast(to) => cast::between(simd, dtype, to),
+        Elementwise::Select => {
+            with_word!(dtype.size(), T => each!(simd, |mask: u8, a: T, b: T| if mask != 0 { a } else { b }))
+        }
+        Elementwise::Compare(Comparison::Equal) => with_ring!(dtype, T => each!(simd, |a: T, b: T| u8::from(a == b))),
+        Elementwise::Compare(Comparison::NotEqual) => {
+            with_ring!(dtype, T => each!(simd, |a: T, b: T| u8::from(a != b)))
+        }
+        Elementwise::Compare(Comparison::Less) => with_lane!(dtype, T => each!(simd, |a: T, b: T| u8::from(a < b))),
+        Elementwise::Compare(Comparison::LessEqual) => {
+            with_lane!(dtype, T => each!(simd, |a: T, b: T| u8::from(a <= b)))
+        }
+        Elementwise::Binary(Binary::Add) => with_ring!(dtype, T => each!(simd, |a: T, b: T| a.plus(b))),
+        Elementwise::Binary(Binary::Sub) => with_ring!(dtype, T => each!(simd, |a: T, b: T| a.minus(b))),
+        Elementwise::Binary(Binary::Mul) => with_ring!(dtype, T => each!(simd, |a: T, b: T| a.times(b))),
+        Elementwise::Binary(Binary::Maximum) => with_lane!(dtype, T => each!(simd, |a: T, b: T| a.greater(b))),
+        Elementwise::Binary(Binary::Minimum) => with_lane!(dtype, T => each!(simd, |a: T, b: T| a.lesser(b))),
+        Elementwise::Binary(function) => match dtype {
+            DType::Float32 => float::binary::<S, f32>(simd, function),
+            DType::Float64 => float::binary::<S, f64>(simd, function),
+            _ => integer::binary(simd, function, dtype),
+        },
+        Elementwise::Unary(function) => match dtype {
+            DType::Float32 => float::unary::<S, f32>(simd, function),
+            DType::Float64 => float::unary::<S, f64>(simd, function),
+            _ => integer::unary(simd, function, dtype),
+        },
+    }
+}

@@ -1,0 +1,101 @@
+//! The exponential, and the functions built on it. Each returns its value, and whether it covers the argument.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
+
+use super::Real;
+
+/// For `x + tail = k ln 2 + r`, returns `k + ROUNDER` and `exp(r) - 1`.
+#[inline(always)]
+fn reduced<F: Real>(x: F, tail: Option<F>) -> (F, F) {
+    let rounded = x.fma(F::of(LOG2_E), F::ROUNDER);
+    let k = rounded - F::ROUNDER;
+    let r = k.fma(-F::LN_2[0], x);
+    let r = match tail {
+        Some(tail) => r + k.fma(-F::LN_2[1], tail),
+        None => k.fma(-F::LN_2[1], r),
+    };
+    (rounded, (r * r).fma(r.polynomial(F::EXP), r))
+}
+
+/// `factor * exp(x + tail)`, for a tiny tail. It overflows and underflows only as the product does.
+#[inline(always)]
+pub(super) fn scaled_exp<F: Real>(factor: F, x: F, tail: Option<F>) -> F {
+    let (rounded, excess) = reduced(x.limited(F::either(-110.0, -760.0), F::either(90.0, 711.0)), tail);
+    let (first, second) = rounded.halved_power_of_two();
+    let scale = factor * first;
+    excess.fma(scale, scale) * second
+}
+
+/// `exp(x) - 1`, where `2^k` is normal.
+#[inline(always)]
+fn moderate_expm1<F: Real>(x: F) -> F {
+    let (rounded, excess) = reduced(x, None);
+    let scale = rounded.power_of_two();
+    scale.fma(excess, scale - F::ONE)
+}
+
+#[inline(always)]
+fn moderate<F: Real>() -> F {
+    F::either(87.0, 708.0)
+}
+
+#[inline(always)]
+pub fn exp<F: Real>(x: F) -> (F, bool) {
+    (scaled_exp(F::ONE, x, None), true)
+}
+
+#[inline(always)]
+pub fn expm1<F: Real>(x: F) -> (F, bool) {
+    (moderate_expm1(x.limited(F::of(-50.0), moderate())).copysign(x), x < moderate())
+}
+
+#[inline(always)]
+pub fn sinh<F: Real>(x: F) -> (F, bool) {
+    let excess = moderate_expm1(x.abs());
+    ((F::of(0.5) * (excess + excess / (excess + F::ONE))).copysign(x), x.abs() < moderate())
+}
+
+#[inline(always)]
+pub fn cosh<F: Real>(x: F) -> (F, bool) {
+    let half = scaled_exp(F::of(0.5), x.abs(), None);
+    (half + F::of(0.25) / half, true)
+}
+
+#[inline(always)]
+pub fn tanh<F: Real>(x: F) -> (F, bool) {
+    let twice = x.abs() + x.abs();
+    let excess = moderate_expm1(if twice > F::of(40.0) { F::of(40.0) } else { twice });
+    ((excess / (excess + F::of(2.0))).copysign(x), true)
+}
+
+#[inline(always)]
+pub fn sigmoid<F: Real>(x: F) -> (F, bool) {
+    let small = scaled_exp(F::ONE, -x.abs(), None);
+    (if x < F::ZERO { small } else { F::ONE } / (F::ONE + small), true)
+}
+
+/// `factor * erfc(scale * x)` for `x >= 0`, where `square` is `scale^2` and a power of two.
+#[inline(always)]
+fn scaled_erfc<F: Real>(factor: F, x: F, scale: f64, square: f64) -> F {
+    let inverse = F::ONE / x.fma(F::of(scale), F::of(3.0));
+    let ratio = x.fma(F::of(scale), F::of(-3.0)) * inverse;
+    // The rounding of the square would be magnified by its size.
+    let scaled = x * F::of(-square);
+    let power = scaled * x;
+    scaled_exp(factor * inverse * ratio.polynomial(F::ERFC), power, Some(scaled.fma(x, -power)))
+}
+
+#[inline(always)]
+pub fn erf<F: Real>(x: F) -> (F, bool) {
+    let size = x.abs().limited(F::ZERO, F::of(6.0));
+    let near = size.fma((size * size).polynomial(F::ERF), size);
+    let far = F::ONE - scaled_erfc(F::ONE, size, 1.0, 1.0);
+    (if size < F::ONE { near } else { far }.copysign(x), true)
+}
+
+#[inline(always)]
+pub fn gelu<F: Real>(x: F) -> (F, bool) {
+    let size = x.abs().limited(F::ZERO, F::either(14.5, 38.8));
+    let tail = scaled_erfc(F::of(0.5) * size, size, FRAC_1_SQRT_2, 0.5);
+    (if x > F::ZERO { x - tail } else { tail.copysign(x) }, x > F::LOWEST)
+}

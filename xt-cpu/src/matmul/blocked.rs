@@ -1,0 +1,139 @@
+//! One thread's part of a product, in blocks that stay in cache.
+
+use fearless_simd::prelude::*;
+
+use super::micro::{self, Strip, TILE_ROWS, tile_vectors};
+use crate::copy::{self, Plane};
+use crate::lane::Lane;
+use crate::pool::Scratch;
+
+/// The terms that are summed in registers before the result is touched.
+const DEPTH: usize = 256;
+
+/// The same for a few rows, whose time goes to reading `b`: that is best done along a few of its rows at once.
+const SHALLOW_DEPTH: usize = 16;
+
+/// The bytes of one row of the block of `b` that the second-level cache holds.
+pub const BLOCK_ROW_BYTES: usize = 1536;
+
+/// The rows of `a` that are packed at once.
+const PACKED_ROWS: usize = 48;
+
+/// Matrices of at most this many bytes are read in place, in any order, from the first-level cache.
+const NEAR_BYTES: usize = 24 << 10;
+
+/// `c = a b`, where `a` is `m` by `k` and `b` is `k` by `n`. The rows of `c` are contiguous.
+#[derive(Clone, Copy)]
+pub struct Product {
+    pub a: Plane,
+    pub b: Plane,
+    pub c: Plane,
+    pub m: usize,
+    pub k: usize,
+    pub n: usize,
+    /// The address past which `b`'s memory may not be read.
+    pub b_end: usize,
+}
+
+/// How the sums are ordered. It depends on the whole product alone, so that no division of the work changes a bit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    /// A dot product for each element.
+    Dots,
+    /// Tiles, this many terms at a time.
+    Tiles(usize),
+}
+
+impl Product {
+    pub fn method<S: Simd, T: Lane>(&self) -> Method {
+        let is_wide = self.n * size_of::<T>() > 1024 && self.k * self.n * size_of::<T>() > 8 * NEAR_BYTES;
+        if self.n <= 2 && self.a.column == 1 && self.k >= T::Vector::<S>::LEN {
+            Method::Dots
+        } else if self.m <= TILE_ROWS && self.b.column == 1 && is_wide {
+            Method::Tiles(SHALLOW_DEPTH)
+        } else {
+            Method::Tiles(self.k.div_ceil(self.k.div_ceil(DEPTH)))
+        }
+    }
+
+    /// Computes the product on this thread.
+    ///
+    /// # Safety
+    /// The matrices must be valid, and `k` bounded if the method is dots.
+    pub unsafe fn run<S: Simd, T: Lane>(&self, simd: S, method: Method) {
+        let width = size_of::<T>();
+        // SAFETY: as required.
+        unsafe {
+            let Method::Tiles(depth) = method else { return self.by_dots::<S, T>(simd) };
+            let block = if depth == SHALLOW_DEPTH && self.m <= TILE_ROWS { 4096 } else { BLOCK_ROW_BYTES / width };
+            for column in (0..self.n).step_by(block) {
+                for term in (0..self.k).step_by(depth) {
+                    let (a, b, c) =
+                        (self.a.from(0, term, width), self.b.from(term, column, width), self.c.from(0, column, width));
+                    let part = Self { a, b, c, k: depth.min(self.k - term), n: block.min(self.n - column), ..*self };
+                    part.block::<S, T>(simd, term > 0);
+                }
+            }
+        }
+    }
+
+    unsafe fn by_dots<S: Simd, T: Lane>(&self, simd: S) {
+        let width = size_of::<T>();
+        let staging = (self.b.row != 1).then(|| Scratch::bounded(self.k * width));
+        for column in 0..self.n {
+            let mut vector = self.b.from(0, column, width);
+            // SAFETY: the caller's matrices are valid.
+            unsafe {
+                if let Some(staging) = &staging {
+                    copy::plane(width, vector, Plane::dense(staging.start, 1), self.k, 1);
+                    vector.start = staging.start;
+                }
+                micro::dots::<S, T>(simd, self.a, vector.start.cast(), self.c.from(0, column, width), self.m, self.k);
+            }
+        }
+    }
+
+    /// Computes a product whose `b` fits the second-level cache.
+    #[inline]
+    unsafe fn block<S: Simd, T: Lane>(&self, simd: S, accumulates: bool) {
+        let Self { a, b, c, m, k, n, b_end } = *self;
+        let (width, lanes) = (size_of::<T>(), T::Vector::<S>::LEN);
+        let strip = lanes * tile_vectors::<S>();
+        let is_near = |stride: isize| k * stride.unsigned_abs() * width <= NEAR_BYTES;
+        let is_readable = b.row >= 0 && b.at::<T>(k - 1, n.next_multiple_of(lanes)).addr() <= b_end;
+        let in_place =
+            b.column == 1 && is_readable && (m <= 4 * TILE_ROWS || is_near(b.row) || b.row as usize <= strip);
+        let packed_b = (!in_place).then(|| Scratch::bounded(k * n.next_multiple_of(strip) * width));
+        let packed_a =
+            (a.column != 1 && !is_near(a.column) && m >= 16).then(|| Scratch::bounded(PACKED_ROWS * k * width));
+        let panel = |column: usize| match &packed_b {
+            Some(packed) => {
+                Plane::dense(packed.start.add(column * k * width), strip.min(n - column).next_multiple_of(lanes))
+            }
+            None => b.from(0, column, width),
+        };
+        // SAFETY: the caller's matrices are valid, and the scratch has room for the packed ones. The lanes past
+        // `n` hold arbitrary numbers, and their sums are dropped.
+        unsafe {
+            // Row by row if rows are contiguous, so that memory is read in order.
+            let band = if b.column == 1 { 16 } else { k };
+            for term in (0..k).step_by(band).filter(|_| !in_place) {
+                for column in (0..n).step_by(strip) {
+                    let (from, to) = (b.from(term, column, width), panel(column).from(term, 0, width));
+                    copy::plane(width, from, to, band.min(k - term), strip.min(n - column));
+                }
+            }
+            for first in (0..m).step_by(PACKED_ROWS) {
+                let (mut a, rows) = (a.from(first, 0, width), PACKED_ROWS.min(m - first));
+                if let Some(packed) = &packed_a {
+                    copy::plane(width, a, Plane::dense(packed.start, k), rows, k);
+                    a = Plane::dense(packed.start, k);
+                }
+                for column in (0..n).step_by(strip) {
+                    let (b, c, columns) = (panel(column), c.from(first, column, width), strip.min(n - column));
+                    micro::strip::<S, T>(simd, &Strip { a, b, c, depth: k, columns, accumulates }, rows);
+                }
+            }
+        }
+    }
+}

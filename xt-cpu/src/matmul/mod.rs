@@ -1,0 +1,206 @@
+//! Matrix products: choosing the orientation, and dividing the work among threads.
+
+mod blocked;
+mod micro;
+
+use fearless_simd::prelude::*;
+use xt_core::layout::Layout;
+use xt_core::op::{Along, Elementwise, Reduction};
+use xt_core::{DType, Result};
+
+use self::blocked::{BLOCK_ROW_BYTES, Method, Product};
+use self::micro::{TILE_ROWS, tile_vectors};
+use crate::copy::{self, Plane};
+use crate::fused;
+use crate::kernels::Input;
+use crate::lane::{Lane, with_total};
+use crate::pool::Scratch;
+use crate::simd::with_simd;
+use crate::threads::{self, Shared};
+
+/// Longer sums are cut into pieces, which threads can share, and which are added pairwise.
+const MAX_TERMS: usize = 8192;
+
+/// # Safety
+/// The operands must be valid and suit the primitive, and `out` must have room for the result.
+pub unsafe fn run(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
+    // SAFETY: as required.
+    unsafe {
+        if a.dtype.size() < 4 {
+            return widened(a, b, out);
+        }
+        with_simd!(simd => with_total!(a.dtype, T => batched::<_, T>(simd, a, b, out)))
+    }
+}
+
+/// Multiplies narrow dtypes in 32 bits.
+unsafe fn widened(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
+    let wide = if a.dtype.is_float() { DType::Float32 } else { DType::Int32 };
+    // Converts each element once, in the order of memory, and returns the layout that shows the same matrices.
+    let convert = |input: Input<'_>| -> Result<(Scratch, Layout)> {
+        let mut order: xt_core::shape::Dims = (0..input.layout.shape.len()).collect();
+        order.sort_by_key(|&axis| std::cmp::Reverse(input.layout.strides[axis].unsigned_abs()));
+        let mut distinct = input.layout.permuted(&order);
+        distinct.shape = distinct.axes().map(|(size, stride)| if stride == 0 { 1 } else { size }).collect();
+        let scratch = Scratch::for_elements("matmul", wide, distinct.count())?;
+        // SAFETY: the scratch has room.
+        unsafe { fused::elementwise(Elementwise::Cast(wide), &[Input { layout: &distinct, ..input }], scratch.start) };
+        let dense = Layout::contiguous(distinct.shape).permuted(&xt_core::shape::inverse(&order));
+        let strides = dense.axes().map(|(size, stride)| if size == 1 { 0 } else { stride }).collect();
+        Ok((scratch, Layout { shape: input.layout.shape.clone(), strides, offset: 0 }))
+    };
+    let (left, right, rank) = (convert(a)?, convert(b)?, a.layout.shape.len());
+    let results =
+        Layout::contiguous([a.layout.count() / a.layout.shape[rank - 1] * b.layout.shape[rank - 1]][..].into());
+    let product = Scratch::for_elements("matmul", wide, results.count())?;
+    let input = |scratch: &Scratch, layout| Input { base: scratch.start, dtype: wide, layout };
+    // SAFETY: each scratch holds its layout.
+    unsafe {
+        run(input(&left.0, &left.1), input(&right.0, &right.1), product.start)?;
+        fused::elementwise(Elementwise::Cast(a.dtype), &[input(&product, &results)], out);
+    }
+    Ok(())
+}
+
+unsafe fn batched<S: Simd, T: Lane>(simd: S, a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
+    let (width, rank) = (size_of::<T>(), a.layout.shape.len());
+    let (mut m, k, n) = (a.layout.shape[rank - 2], a.layout.shape[rank - 1], b.layout.shape[rank - 1]);
+    let (mut left, right) = (Plane::last_of(a.first(), a.layout), Plane::last_of(b.first(), b.layout));
+    let mut batches = None;
+    if rank > 2 {
+        let (rows, of_b) = (a.layout.only(0..rank - 1).merged(), b.layout.only(0..rank - 2));
+        if rows.shape.len() <= 1 && of_b.axes().all(|(size, stride)| size == 1 || stride == 0) {
+            // Evenly spaced rows times one matrix are one product.
+            (m, left.row) = (rows.count(), rows.strides.first().copied().unwrap_or(0));
+        } else {
+            batches = Some([a.layout.only(0..rank - 2).merged(), of_b.merged()]);
+        }
+    }
+    let end = |input: Input<'_>| input.base.add((input.layout.extent().0 + input.layout.extent().1) * width).0.addr();
+    let direct = Product { a: left, b: right, c: Plane::dense(out, n), m, k, n, b_end: end(b) }.with_unit_strides();
+    let is_flipped = direct.is_better_flipped(T::Vector::<S>::LEN);
+    let mut product = direct;
+    if is_flipped {
+        product = Product {
+            a: direct.b.transposed(),
+            b: direct.a.transposed(),
+            c: Plane::dense(out, m),
+            m: n,
+            k,
+            n: m,
+            b_end: end(a),
+        };
+        batches.iter_mut().for_each(|batches| batches.reverse());
+    }
+    let (count, pieces) = (batches.as_ref().map_or(1, |batches| batches[0].count()), k.div_ceil(MAX_TERMS));
+    let pieces = if m * n > 1 << 16 && product.method::<S, T>() != Method::Dots { 1 } else { pieces };
+    // SAFETY: the caller's matrices are valid, and each scratch has room for what is written to it.
+    unsafe {
+        let flipped = if is_flipped && m.min(n) > 1 {
+            Some(Scratch::for_elements("matmul", a.dtype, count * m * n)?)
+        } else {
+            None
+        };
+        let sums = flipped.as_ref().map_or(out, |flipped| flipped.start);
+        let partials =
+            if pieces > 1 { Some(Scratch::for_elements("matmul", a.dtype, pieces * count * m * n)?) } else { None };
+        product.c.start = partials.as_ref().map_or(sums, |partials| partials.start);
+        in_parallel::<S, T>(simd, &product, batches.as_ref(), pieces);
+        if let Some(partials) = &partials {
+            let layout = Layout::contiguous([pieces * count * m * n][..].into());
+            let along = Along { outer: count, len: pieces, inner: m * n };
+            fused::reduce(
+                Reduction::Sum,
+                along,
+                Input { base: partials.start, dtype: a.dtype, layout: &layout },
+                sums,
+            )?;
+        }
+        if flipped.is_some() {
+            let stored = Layout::contiguous([count, n, m][..].into()).permuted(&[0, 2, 1]);
+            copy::all(width, sums, &stored, out, &Layout::contiguous(stored.shape.clone()));
+        }
+    }
+    Ok(())
+}
+
+impl Product {
+    /// An axis of size 1 is contiguous whatever its stride.
+    fn with_unit_strides(mut self) -> Self {
+        for (stride, size) in [
+            (&mut self.a.row, self.m),
+            (&mut self.a.column, self.k),
+            (&mut self.b.row, self.k),
+            (&mut self.b.column, self.n),
+        ] {
+            *stride = if size == 1 { 1 } else { *stride };
+        }
+        self
+    }
+
+    /// Whether the transposed product is quicker. Vectors run along the rows of `b`, so those should be long and
+    /// need no transposing.
+    fn is_better_flipped(&self, lanes: usize) -> bool {
+        // In multiplications of one element: the padded tiles, and moving what must be transposed.
+        let time = |a: Plane, b: Plane, m: usize, n: usize| {
+            if n <= 2 && a.column == 1 && self.k >= lanes {
+                return m * n * (self.k + 4 * lanes) * 4;
+            }
+            self.k
+                * (m * n.next_multiple_of(lanes)
+                    + if b.column == 1 {
+                        0
+                    } else if n.min(self.k) < 16 {
+                        48 * n
+                    } else {
+                        12 * n
+                    })
+        };
+        let (m, n) = (self.m, self.n);
+        let untangling = if m.min(n) == 1 { 0 } else { m * n * if m.min(n) < 16 { 48 } else { 12 } + (16 << 10) };
+        time(self.b.transposed(), self.a.transposed(), n, m) + untangling < time(self.a, self.b, m, n)
+    }
+}
+
+/// Computes each piece of each product of the batch, in that order from `c`.
+unsafe fn in_parallel<S: Simd, T: Lane>(simd: S, product: &Product, batches: Option<&[Layout; 2]>, pieces: usize) {
+    let Product { m, k, n, .. } = *product;
+    let (width, strip) = (size_of::<T>(), T::Vector::<S>::LEN * tile_vectors::<S>());
+    let (count, terms) = (batches.map_or(1, |batches| batches[0].count()) * pieces, k.div_ceil(pieces));
+    let method = Product { k: terms, ..*product }.method::<S, T>();
+    let cost = (count * m.max(4) * n.max(4)).saturating_mul(terms) / (16 / width);
+    if count == 1 && cost < 2 * threads::TASK_COST {
+        // SAFETY: the caller's matrices are valid.
+        return unsafe { product.run::<S, T>(simd, method) };
+    }
+    // Dividing the columns costs more reads of `a`, and dividing the rows more packing of `b`.
+    let threads = threads::thread_count();
+    let wanted = if count >= 4 * threads { 1 } else { threads * (cost / threads / (4 << 20)).clamp(1, 4) };
+    let strips = n.div_ceil(strip);
+    let is_even =
+        |parts: &usize| wanted.is_multiple_of(*parts) && (strips.div_ceil(*parts) * strip * parts) * 8 <= n * 9;
+    let most = if m >= 4 * n { (n * width).div_ceil(BLOCK_ROW_BYTES) } else { strips };
+    let across =
+        (1..=wanted.min(most)).rev().find(is_even).unwrap_or(if m < 4 * TILE_ROWS { wanted.min(strips) } else { 1 });
+    let down = wanted.div_ceil(across).min(m.div_ceil(TILE_ROWS));
+    let bound = |part: usize, parts: usize, len: usize, unit: usize| {
+        len.min((len.div_ceil(unit) * part).div_ceil(parts) * unit)
+    };
+    threads::split(count * across * down, cost, |parts| {
+        for task in parts.flatten() {
+            let (index, row, column) = (task / (across * down), task / across % down, task % across);
+            let rows = bound(row, down, m, TILE_ROWS)..bound(row + 1, down, m, TILE_ROWS);
+            let columns = bound(column, across, n, strip)..bound(column + 1, across, n, strip);
+            // Pieces differ in length by one at most, so that the method suits all.
+            let (first, last) = (index % pieces * k / pieces, (index % pieces + 1) * k / pieces);
+            let shift =
+                |side: usize| batches.map_or(0, |batches| batches[side].distance(index / pieces) * width as isize);
+            let mut part = Product { m: rows.len(), k: last - first, n: columns.len(), ..*product };
+            part.a = Plane { start: product.a.start.offset(shift(0)), ..product.a }.from(rows.start, first, width);
+            part.b = Plane { start: product.b.start.offset(shift(1)), ..product.b }.from(first, columns.start, width);
+            part.c = product.c.from(index * m + rows.start, columns.start, width);
+            // SAFETY: each task has its own part of the result.
+            unsafe { part.run::<S, T>(simd, method) };
+        }
+    });
+}

@@ -1,0 +1,145 @@
+//! Reusing buffers, since fresh memory costs more to map than most kernels take to fill it.
+
+use std::cell::RefCell;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use xt_core::backend::{Allocation, Buffer, HostBuffer, out_of_memory};
+use xt_core::{DType, Result};
+
+use crate::kernels::start_of;
+use crate::threads::Shared;
+
+/// The most bytes that the shared pool keeps for reuse. Each thread keeps up to 8 MiB of small buffers besides.
+pub const POOL_BYTE_LIMIT: usize = 1 << 30;
+
+const THREAD_BYTE_LIMIT: usize = 8 << 20;
+
+/// Smaller buffers go to their thread's shelf, which needs no lock.
+const SHARED_BYTES: usize = 128 << 10;
+
+const CACHE_LINE: usize = 64;
+
+/// Free allocations, by size and element width.
+struct Shelf {
+    bins: Vec<Vec<Allocation>>,
+    bytes: usize,
+}
+
+static SHARED: Mutex<Shelf> = Mutex::new(Shelf::EMPTY);
+
+thread_local! {
+    static OWN: RefCell<Shelf> = const { RefCell::new(Shelf::EMPTY) };
+}
+
+fn shared() -> MutexGuard<'static, Shelf> {
+    SHARED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Rounds a size up to one of eight steps in each doubling, and returns that with its bin.
+#[inline]
+fn class(bytes: usize, width: usize) -> (usize, usize) {
+    let shift = (bytes - 1).ilog2().max(9) - 3;
+    let steps = ((bytes - 1) >> shift) + 1;
+    (steps << shift, (8 * (shift as usize - 6) + steps) * 4 + width.trailing_zeros() as usize)
+}
+
+impl Shelf {
+    const EMPTY: Self = Self { bins: Vec::new(), bytes: 0 };
+
+    #[inline]
+    fn take(&mut self, bin: usize) -> Option<Allocation> {
+        self.bins.get_mut(bin)?.pop().inspect(|allocation| self.bytes -= allocation.layout().size())
+    }
+
+    /// Keeps an allocation. A full shelf starts afresh, so that sizes no longer in use do not hold it for ever.
+    #[inline]
+    fn put(&mut self, allocation: Allocation, limit: usize) {
+        let layout = allocation.layout();
+        if layout.size() > limit {
+            return;
+        }
+        if self.bytes + layout.size() > limit {
+            *self = Self::EMPTY;
+        }
+        let (_, bin) = class(layout.size(), layout.align());
+        if self.bins.len() <= bin {
+            self.bins.resize_with(bin + 1, Vec::new);
+        }
+        self.bins[bin].push(allocation);
+        self.bytes += layout.size();
+    }
+}
+
+/// Room for elements of `width` bytes, starting on a cache line.
+#[inline]
+pub fn allocate(bytes: usize, width: usize) -> Option<HostBuffer> {
+    let (size, bin) = class(bytes.checked_add(CACHE_LINE).filter(|&bytes| bytes < usize::MAX / 4)?, width);
+    let pooled = if size < SHARED_BYTES {
+        OWN.try_with(|shelf| shelf.borrow_mut().take(bin)).ok().flatten()
+    } else {
+        shared().take(bin)
+    };
+    Some(HostBuffer::aligned(pooled.or_else(|| fresh(size, width))?, CACHE_LINE, release))
+}
+
+#[cold]
+fn fresh(size: usize, width: usize) -> Option<Allocation> {
+    let allocation = Allocation::zeroed(size, width).or_else(|| {
+        empty_pool();
+        Allocation::zeroed(size, width)
+    })?;
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let skipped = allocation.start().align_offset(HUGE_PAGE);
+        let whole = size.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if whole > 0 {
+            // SAFETY: the range lies in the allocation, and this advice changes no contents.
+            unsafe { libc::madvise(allocation.start().add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+        }
+    }
+    Some(allocation)
+}
+
+fn release(allocation: Allocation) {
+    if allocation.layout().size() < SHARED_BYTES {
+        let _ = OWN.try_with(|shelf| shelf.borrow_mut().put(allocation, THREAD_BYTE_LIMIT));
+    } else {
+        shared().put(allocation, POOL_BYTE_LIMIT);
+    }
+}
+
+/// Frees the buffers that the shared pool and this thread keep for reuse.
+#[doc(alias = "empty_cache")]
+pub fn empty_pool() {
+    *shared() = Shelf::EMPTY;
+    let _ = OWN.try_with(|shelf| shelf.replace(Shelf::EMPTY));
+}
+
+/// The bytes that the shared pool and this thread keep for reuse.
+pub fn pooled_bytes() -> usize {
+    shared().bytes + OWN.with_borrow(|shelf| shelf.bytes)
+}
+
+/// A kernel's working memory, which starts on a cache line.
+pub struct Scratch {
+    pub start: Shared,
+    _memory: Buffer,
+}
+
+impl Scratch {
+    /// Room for a number of elements that grows with the input.
+    #[inline]
+    pub fn for_elements(operation: &'static str, dtype: DType, len: usize) -> Result<Self> {
+        let memory =
+            allocate(len.saturating_mul(dtype.size()), 8).ok_or_else(|| out_of_memory(operation, dtype, len))?;
+        let mut memory = Buffer::Host(memory);
+        Ok(Self { start: start_of(&mut memory), _memory: memory })
+    }
+
+    /// Room of a few megabytes at most.
+    #[inline]
+    pub fn bounded(bytes: usize) -> Self {
+        xt_core::or_panic(Self::for_elements("kernel", DType::UInt8, bytes))
+    }
+}

@@ -1,0 +1,84 @@
+//! Choosing the instruction set at run time.
+
+use std::sync::LazyLock;
+
+use fearless_simd::{Level, Simd};
+
+/// The widest level that the processor has and `XT_SIMD` allows.
+pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+    let found = Level::new();
+    match std::env::var("XT_SIMD").unwrap_or_default().as_str() {
+        "" | "avx512" => found,
+        #[cfg(target_arch = "x86_64")]
+        "avx2" => found.as_avx2().map_or(found, Level::Avx2),
+        #[cfg(target_arch = "x86_64")]
+        "portable" => found.as_sse2().map_or(found, Level::Sse2),
+        #[cfg(not(target_arch = "x86_64"))]
+        "avx2" | "portable" => found,
+        other => panic!("XT_SIMD is {other:?}, but must be avx512, avx2 or portable"),
+    }
+});
+
+/// The instructions in use: `avx512`, `avx2`, or `portable`, which is NEON on ARM and SSE2 on x86-64.
+pub fn simd_level() -> &'static str {
+    fn name<S: Simd>(_: S) -> &'static str {
+        ["portable", "avx2", "avx512"][vector_bytes::<S>() / 32]
+    }
+    with_simd!(simd => name(simd))
+}
+
+/// Evaluates an expression with a name bound to the token of the level in use.
+#[cfg(target_arch = "x86_64")]
+macro_rules! with_simd {
+    ($simd:ident => $body:expr) => {
+        match *$crate::simd::LEVEL {
+            fearless_simd::Level::Avx512($simd) => $body,
+            fearless_simd::Level::Avx2($simd) => $body,
+            level => {
+                let $simd = level.as_sse2().expect("x86-64 has SSE2");
+                $body
+            }
+        }
+    };
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+macro_rules! with_simd {
+    ($simd:ident => $body:expr) => {
+        fearless_simd::dispatch!(*$crate::simd::LEVEL, $simd => $body)
+    };
+}
+
+/// Compiles an expression with a token's instructions. Whatever it calls must be `#[inline(always)]` to get them too.
+macro_rules! vectorized {
+    ($simd:expr, $body:expr) => {
+        fearless_simd::Simd::vectorize(
+            $simd,
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+pub(crate) use {vectorized, with_simd};
+
+/// The bytes in one vector.
+pub const fn vector_bytes<S: Simd>() -> usize {
+    <S::u8s as fearless_simd::SimdBase<S>>::LEN
+}
+
+/// Whether `mul_add` is one instruction. Without that it is a slow library call.
+pub const fn has_fma<S: Simd>() -> bool {
+    cfg!(target_arch = "aarch64") || vector_bytes::<S>() > 16
+}
+
+/// Asks for the cache line at an address, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

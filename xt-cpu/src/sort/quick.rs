@@ -1,0 +1,158 @@
+//! Vectorised quicksort of unsigned keys. It sorts only the parts that hold wanted ranks, which makes it a selection too.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use fearless_simd::prelude::*;
+use smallvec::{SmallVec, smallvec};
+
+use super::network;
+use crate::lane::{Lane, load, store};
+use crate::simd::{vectorized, with_simd};
+use crate::threads::{self, Shared};
+
+/// Longer parts are divided before threads take them.
+const SHARED_LEN: usize = 32 << 10;
+
+/// Keys move back and forth between two buffers, and end in the first.
+#[derive(Clone)]
+pub struct Sorter<K> {
+    buffers: [Shared; 2],
+    ranks: Range<usize>,
+    key: std::marker::PhantomData<K>,
+}
+
+/// Keys that are in their final range, but in no order there.
+#[derive(Clone)]
+struct Part {
+    range: Range<usize>,
+    buffer: usize,
+    /// The divisions left before the pivots count as hostile.
+    budget: u32,
+}
+
+impl<K: Lane + Ord> Sorter<K> {
+    /// Leaves the keys of the wanted ranks at those places in `keys`.
+    ///
+    /// # Safety
+    /// Both buffers must hold `len` keys.
+    pub unsafe fn sort(keys: Shared, spare: Shared, len: usize, ranks: Range<usize>) {
+        let sorter = Self { buffers: [keys, spare], ranks, key: std::marker::PhantomData };
+        let whole = Part { range: 0..len, buffer: 0, budget: 2 * (len | 1).ilog2() + 8 };
+        // SAFETY: parts do not overlap.
+        unsafe {
+            if len < 2 * SHARED_LEN {
+                return sorter.finish(whole);
+            }
+            let (mut parts, longest) = (vec![whole], SHARED_LEN.max(len / (8 * threads::thread_count())));
+            while parts.iter().any(|part| part.range.len() > longest) {
+                let next = Mutex::new(Vec::new());
+                threads::split(parts.len(), len, |shares| {
+                    for part in shares.flatten().map(|at| parts[at].clone()) {
+                        let halves = if part.range.len() > longest { sorter.step(part) } else { smallvec![part] };
+                        next.lock().expect("nothing panics under this lock").extend(halves);
+                    }
+                });
+                parts = next.into_inner().expect("nothing panics under this lock");
+                parts.sort_unstable_by_key(|part| part.range.start);
+            }
+            threads::split(parts.len(), 8 * len, |shares| {
+                shares.flatten().for_each(|at| sorter.finish(parts[at].clone()))
+            });
+        }
+    }
+
+    unsafe fn finish(&self, part: Part) {
+        // SAFETY: as the caller's part. The budget bounds the depth.
+        unsafe { self.step(part).into_iter().for_each(|half| self.finish(half)) }
+    }
+
+    /// Sorts a short part, or divides a long one. Returns what is left to do.
+    unsafe fn step(&self, Part { range, buffer, budget }: Part) -> SmallVec<[Part; 2]> {
+        let at = |buffer: usize| self.buffers[buffer].cast::<K>().wrapping_add(range.start);
+        let (from, to, len) = (at(buffer), at(1 - buffer), range.len());
+        let mut halves = SmallVec::new();
+        // SAFETY: both buffers hold the range.
+        unsafe {
+            if len <= with_simd!(simd => capacity::<_, K>(simd)) {
+                sort_few(from, at(0), len);
+                return halves;
+            }
+            if budget == 0 {
+                at(0).copy_from(from, len);
+                std::slice::from_raw_parts_mut(at(0), len).sort_unstable();
+                return halves;
+            }
+            let wanted = self.ranks.start.saturating_sub(range.start)..(self.ranks.end - range.start).min(len);
+            let pivot = pivot(std::slice::from_raw_parts(from, len), wanted);
+            let mut lesser = 0..partition(from, to, len, pivot);
+            let mut rest = lesser.end..len;
+            if lesser.is_empty() {
+                // The pivot is the least key, and its copies need no more sorting.
+                rest.start = if pivot == K::HIGHEST { len } else { partition(from, to, len, pivot.plus(K::ONE)) };
+                std::slice::from_raw_parts_mut(at(0), rest.start).fill(pivot);
+                lesser = 0..0;
+            }
+            for half in [lesser, rest].map(|half| range.start + half.start..range.start + half.end) {
+                if half.start.max(self.ranks.start) < half.end.min(self.ranks.end) {
+                    halves.push(Part { range: half, buffer: 1 - buffer, budget: budget - 1 });
+                }
+            }
+        }
+        halves
+    }
+}
+
+fn capacity<S: Simd, K: Lane>(_: S) -> usize {
+    network::capacity::<S, K>()
+}
+
+#[inline(never)]
+unsafe fn sort_few<K: Lane>(from: *const K, to: *mut K, len: usize) {
+    // SAFETY: the caller's keys fit the network.
+    with_simd!(simd => vectorized!(simd, unsafe { network::sort(simd, from, to, len) }));
+}
+
+/// A key from a sample: its median, or if all wanted ranks are on one side, one just past them.
+fn pivot<K: Lane>(keys: &[K], wanted: Range<usize>) -> K {
+    let mut sample = [K::ZERO; 32];
+    let count = if keys.len() > 2048 { 32 } else { 16 };
+    let step = keys.len() / count;
+    for (at, key) in sample[..count].iter_mut().enumerate() {
+        // The offset varies, so that periodic data does not give one value throughout.
+        *key = keys[at * step + (at * 7 % 16) * step / 16];
+    }
+    // SAFETY: every level's network takes 32 keys.
+    unsafe { sort_few(sample.as_mut_ptr(), sample.as_mut_ptr(), count) };
+    sample[(count / 2).clamp((wanted.start / step).saturating_sub(2).min(count - 2), wanted.end / step + 2)]
+}
+
+/// Moves the keys below the pivot to the start of `to` and the others to its end, and returns how many are below.
+unsafe fn partition<K: Lane>(from: *const K, to: *mut K, len: usize, pivot: K) -> usize {
+    #[inline(always)]
+    unsafe fn with<S: Simd, K: Lane>(simd: S, from: *const K, to: *mut K, len: usize, pivot: K) -> usize {
+        let (lanes, pivots) = (K::Vector::<S>::LEN, K::Vector::<S>::splat(simd, pivot));
+        let (mut low, mut high) = (0, len);
+        // SAFETY: the gap between the two ends is as long as what is still to be read. Each write goes to both ends,
+        // and whatever does not belong at one is overwritten later.
+        unsafe {
+            for at in 0..len % lanes {
+                let key = *from.add(at);
+                (*to.add(low), *to.add(high - 1)) = (key, key);
+                (low, high) = (low + usize::from(key < pivot), high - usize::from(key >= pivot));
+            }
+            for at in (len % lanes..len).step_by(lanes) {
+                let keys: K::Vector<S> = load(simd, from.add(at));
+                let is_below = keys.simd_lt(pivots);
+                let divided = keys.compress_merge(is_below, keys.compress(!is_below).reverse());
+                store(divided, to.add(low));
+                store(divided, to.add(high - lanes));
+                let below = is_below.to_bitmask().count_ones() as usize;
+                (low, high) = (low + below, high + below - lanes);
+            }
+        }
+        low
+    }
+    // SAFETY: the caller's buffers hold `len` keys.
+    with_simd!(simd => vectorized!(simd, unsafe { with(simd, from, to, len, pivot) }))
+}

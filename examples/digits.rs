@@ -1,0 +1,92 @@
+//! Trains a 64-64-10 network to read handwritten digits, with the tape.
+
+use xt::Result;
+use xt::prelude::*;
+use xt_testdata::Digits;
+
+const EPOCHS: usize = 60;
+const BATCH: usize = 32;
+const LEARNING_RATE: f64 = 0.2;
+
+struct Linear {
+    weight: Tensor,
+    bias: Tensor,
+}
+
+impl Linear {
+    fn new(inputs: usize, outputs: usize) -> Result<Self> {
+        let weight = xt::make().requiring_grad().he_normal([inputs, outputs])?;
+        Ok(Self { weight, bias: xt::zeros([outputs]).requiring_grad()? })
+    }
+
+    fn forward(&self, x: &Tensor) -> Result<Tensor> {
+        Ok(x.matmul(&self.weight)? + &self.bias)
+    }
+}
+
+struct Network {
+    hidden: Linear,
+    output: Linear,
+}
+
+impl Network {
+    fn forward(&self, pixels: &Tensor) -> Result<Tensor> {
+        self.output.forward(&self.hidden.forward(pixels)?.relu())
+    }
+
+    fn parameters(&mut self) -> [&mut Tensor; 4] {
+        [&mut self.hidden.weight, &mut self.hidden.bias, &mut self.output.weight, &mut self.output.bias]
+    }
+}
+
+fn cross_entropy(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
+    Ok(-logits.log_softmax(-1)?.take_along_axis(&labels.unsqueeze(1)?, 1)?.mean(..)?)
+}
+
+fn tensors(digits: Digits) -> (Tensor, Tensor) {
+    (xt::tensor(digits.pixels) / 16.0, xt::tensor(digits.labels))
+}
+
+/// Draws the first few digits side by side, each over its prediction.
+fn show(pixels: &Tensor, predictions: &Tensor, count: usize) -> Result<()> {
+    let shades = (pixels.index(ix![..count])? * 4).round().cast(Int64).reshape([count, 8, 8])?;
+    for row in 0..8 {
+        for digit in shades.index(ix![.., row])?.to_vec::<i64>()?.chunks(8) {
+            print!("{}  ", String::from_iter(digit.iter().map(|&shade| [' ', '░', '▒', '▓', '█'][shade as usize])));
+        }
+        println!();
+    }
+    for prediction in predictions.index(ix![..count])?.to_vec::<i64>()? {
+        print!("{:^8}  ", format!("= {prediction}"));
+    }
+    println!();
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    xt::seed(0);
+    let (train, test) = xt_testdata::digits();
+    let ((x, y), (test_x, test_y)) = (tensors(train), tensors(test));
+    let mut network = Network { hidden: Linear::new(64, 64)?, output: Linear::new(64, 10)? };
+
+    for epoch in 1..=EPOCHS {
+        let order = xt::make().permutation(y.numel())?;
+        for start in (0..y.numel()).step_by(BATCH) {
+            let batch = order.index(ix![start..start + BATCH])?;
+            let (x, y) = (x.take(&batch, 0)?, y.take(&batch, 0)?);
+            tape(|| cross_entropy(&network.forward(&x)?, &y)?.backward())?;
+            for parameter in network.parameters() {
+                let gradient = parameter.take_grad().expect("the loss depends on every parameter");
+                *parameter -= LEARNING_RATE * gradient;
+            }
+        }
+        if epoch % 10 == 0 {
+            println!("epoch {epoch:>2}  loss {:.4}", cross_entropy(&network.forward(&x)?, &y)?);
+        }
+    }
+
+    let predictions = network.forward(&test_x)?.argmax(-1)?;
+    show(&test_x, &predictions, 8)?;
+    println!("test accuracy {:.3}", predictions.equal(&test_y)?.mean(..)?);
+    Ok(())
+}

@@ -1,0 +1,1 @@
+"""The operations of docs/semantics.md: each result comes with a bound on its allowed error."""

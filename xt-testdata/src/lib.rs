@@ -1,0 +1,6 @@
+//! Fixtures, property-test strategies and sample data for xt's tests and examples.
+
+pub mod cases;
+mod digits;
+
+pub use self::digits::{Digits, digits};

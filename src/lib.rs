@@ -14,6 +14,8 @@
 //! caller's line on bad input. Whatever takes an axis, a shape, an index or a second tensor returns a [`Result`].
 
 mod create;
+#[cfg(feature = "io")]
+pub mod io;
 
 #[cfg(feature = "autograd")]
 pub use xt_autograd::*;

@@ -6,6 +6,7 @@
 pub mod backend;
 pub mod batch;
 mod buffer;
+pub mod bytes;
 mod device;
 mod dtype;
 pub mod element;

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 pub use serde_json::Value as Json;
-use xt_core::ndarray::ArrayD;
 use xt_core::{DType, Device, Element, Scalar, Tensor, with_element};
 
 /// One case, and the folder in which the files that it names are.
@@ -79,26 +78,10 @@ impl Case {
     }
 }
 
-/// Reads a little-endian `.npy` file.
+/// Reads an `.npy` file.
 ///
 /// # Panics
 /// If it cannot be read.
 pub fn read_npy(path: &Path, device: Device) -> Tensor {
-    fn read<T: Element + ndarray_npy::ReadableElement>(path: &Path, device: Device) -> Option<Tensor> {
-        device.make().tensor(ndarray_npy::read_npy::<_, ArrayD<T>>(path).ok()?).ok()
-    }
-    let readers = [
-        read::<f32>,
-        read::<f64>,
-        read::<i64>,
-        read::<bool>,
-        read::<i32>,
-        read::<i16>,
-        read::<i8>,
-        read::<u64>,
-        read::<u32>,
-        read::<u16>,
-        read::<u8>,
-    ];
-    readers.iter().find_map(|read| read(path, device)).unwrap_or_else(|| panic!("cannot read {}", path.display()))
+    xt_core::or_panic(xt_io::TensorFile::open(path, device).and_then(|file| file.read_only_tensor()))
 }

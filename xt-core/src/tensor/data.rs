@@ -13,10 +13,10 @@ use crate::{DType, Device, Element, Result, Tensor, ensure};
 
 /// Elements in the host's memory, on their way into a tensor.
 pub struct Data {
-    buffer: Buffer,
-    dtype: DType,
-    len: usize,
-    layout: Layout,
+    pub(crate) buffer: Buffer,
+    pub(crate) dtype: DType,
+    pub(crate) len: usize,
+    pub(crate) layout: Layout,
 }
 
 /// What a tensor can be made from: a number, nested arrays, slices or `Vec`s of numbers, or an ndarray array or view.

@@ -1,0 +1,52 @@
+//! Reading and writing `.npy`, `.npz` and `.safetensors` files. To load onto another device than the CPU, use
+//! [`TensorFile::open`].
+//!
+//! ```no_run
+//! struct Linear { weight: xt::Tensor, bias: xt::Tensor }
+//! xt::tree!(Linear { weight, bias });
+//!
+//! let layer = Linear { weight: xt::io::load("weight.npy")?, bias: xt::zeros([10]) };
+//! xt::io::save("layer.safetensors", &layer)?;
+//! let layer = xt::io::load_like("layer.safetensors", &layer)?;
+//! # Ok::<(), xt::Error>(())
+//! ```
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use xt_core::{Result, Tensor, Tree};
+pub use xt_io::{Compression, Durability, Format, Limits, SaveOptions, TensorFile, TensorInfo, save, save_with};
+
+/// Opens a file, to list its tensors and read some of them onto the CPU.
+///
+/// # Errors
+/// If it cannot be read, is of another format, is damaged, or is past the default [`Limits`].
+pub fn open(path: impl AsRef<Path>) -> Result<TensorFile> {
+    TensorFile::open(path, xt_cpu::cpu())
+}
+
+/// Loads the tensor of an `.npy` file, or of another that holds exactly one.
+///
+/// # Errors
+/// As for [`open`] and [`TensorFile::read_only_tensor`].
+pub fn load(path: impl AsRef<Path>) -> Result<Tensor> {
+    open(path)?.read_only_tensor()
+}
+
+/// Loads every tensor of a file, by name.
+///
+/// # Errors
+/// As for [`open`] and [`TensorFile::read_all`].
+#[doc(alias = "load_file")]
+pub fn load_all(path: impl AsRef<Path>) -> Result<BTreeMap<String, Tensor>> {
+    open(path)?.read_all()
+}
+
+/// Loads a tree with the names, shapes, dtypes and devices of `template`.
+///
+/// # Errors
+/// As for [`open`] and [`TensorFile::read_like`].
+#[doc(alias = "load_state_dict")]
+pub fn load_like<T: Tree + ?Sized>(path: impl AsRef<Path>, template: &T) -> Result<T::Owned> {
+    open(path)?.read_like(template)
+}

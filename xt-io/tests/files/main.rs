@@ -1,0 +1,3 @@
+//! Reading and writing files, through `xt::io`.
+
+mod fixtures;

@@ -22,7 +22,7 @@ pub unsafe fn apply(op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
 /// # Safety
 /// As for [`apply`].
 pub unsafe fn apply_onto(op: Op, mut first: Tensor, others: &[&Tensor]) -> Result<Tensor> {
-    if first.update_in_place(&op, others)? {
+    if first.update_in_place(&op, 0, others)? {
         return Ok(first);
     }
     crate::tensor::apply(op, &crate::tensor::with_first(&first, others))

@@ -30,16 +30,14 @@ fn computed_in(function: Binary, dtype: DType) -> Result<DType> {
 /// Applies a primitive to two operands that have met, in the memory of one that is owned if possible.
 #[inline]
 fn combine(op: Elementwise, mut a: Cow<'_, Tensor>, mut b: Cow<'_, Tensor>) -> Result<Tensor> {
-    let commutes = matches!(op, Elementwise::Binary(Binary::Add | Binary::Mul));
     let op = Op::Elementwise(op);
     if let Cow::Owned(owned) = &mut a
-        && owned.update_in_place(&op, &[&b])?
+        && owned.update_in_place(&op, 0, &[&b])?
     {
         return Ok(a.into_owned());
     }
     if let Cow::Owned(owned) = &mut b
-        && commutes
-        && owned.update_in_place(&op, &[&a])?
+        && owned.update_in_place(&op, 1, &[&a])?
     {
         return Ok(b.into_owned());
     }

@@ -11,7 +11,7 @@ pub(super) fn negated(arg: Arg<'_>) -> Result<Tensor> {
     ensure!(tensor.dtype() != DType::Bool, DType, "neg", "cannot negate a bool; use `logical_not`, or `cast`");
     let op = Op::Elementwise(Elementwise::Unary(Unary::Neg));
     if let Cow::Owned(owned) = &mut tensor
-        && owned.update_in_place(&op, &[])?
+        && owned.update_in_place(&op, 0, &[])?
     {
         return Ok(tensor.into_owned());
     }

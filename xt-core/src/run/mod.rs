@@ -59,12 +59,12 @@ pub(crate) fn run(op: Op, inputs: &[&Value]) -> Result<Value> {
 }
 
 /// Runs a primitive on `target` and `others` now and in place, if that is possible and waiting would gain nothing.
-/// Returns whether it did.
+/// The target is the operand at `position`, 0 or 1. Returns whether it did.
 #[inline]
-pub(crate) fn overwrite(op: &Op, target: &mut Value, others: &[&Value]) -> Result<bool> {
+pub(crate) fn overwrite(op: &Op, target: &mut Value, position: usize, others: &[&Value]) -> Result<bool> {
     let (dtype, device, len) = (target.cell.dtype, target.cell.device, target.cell.len);
     let last = others.last().map_or(dtype, |other| other.cell.dtype);
-    let suits = op.may_overwrite(0) && op.dtype(dtype, last) == dtype && target.is_whole();
+    let suits = op.may_overwrite(position) && op.dtype(dtype, last) == dtype && target.is_whole();
     if !suits || !(op.is_write() || is_immediate(op, target, len)) {
         return Ok(false);
     }
@@ -76,6 +76,7 @@ pub(crate) fn overwrite(op: &Op, target: &mut Value, others: &[&Value]) -> Resul
     if !is_writable || !push_ready(&mut operands, others) {
         return Ok(false);
     }
+    operands.swap(0, position);
     let out = Output { buffer, dtype, shape: &target.layout.shape };
     report::immediate(op, len, dtype, || launch(device, op, &operands, out))?;
     Ok(true)

@@ -206,7 +206,7 @@ impl Tensor {
     /// Replaces the tensor by the result of a primitive on it and `others`, in its own memory if no one else holds
     /// that. A write is done before this returns. On an error the tensor is unchanged.
     pub(crate) fn update(&mut self, op: Op, others: &[&Self]) -> Result<()> {
-        if !self.update_in_place(&op, others)? {
+        if !self.update_in_place(&op, 0, others)? {
             let is_write = op.is_write();
             let result = apply(op, &with_first(self, others))?;
             *self = if is_write { result.computed_unless_traced()? } else { result };
@@ -214,9 +214,10 @@ impl Tensor {
         Ok(())
     }
 
-    /// The same, only if it can be done now and in place. Returns whether it was.
+    /// The same, only if it can be done now and in place, with the tensor as the operand at `position`, 0 or 1. Returns
+    /// whether it was.
     #[inline]
-    pub(crate) fn update_in_place(&mut self, op: &Op, others: &[&Self]) -> Result<bool> {
+    pub(crate) fn update_in_place(&mut self, op: &Op, position: usize, others: &[&Self]) -> Result<bool> {
         if Arc::strong_count(&self.value.cell) > 1
             || with_first(self, others).iter().any(|input| !input.levels.is_empty())
         {
@@ -225,12 +226,13 @@ impl Tensor {
         let has_past = self.has_past() || others.iter().any(|other| other.has_past());
         // If the derivative needs the old values, the origin holds them, and so they are not overwritten.
         let record = has_past.then(|| {
-            let inputs = with_first(self, others);
+            let mut inputs = with_first(self, others);
+            inputs.swap(0, position);
             let record = Record::begin(&inputs);
             (record.origin(op, &inputs), record)
         });
         let values: SmallVec<[&Value; 3]> = others.iter().map(|other| &other.value).collect();
-        let is_done = overwrite(op, &mut self.value, &values)?;
+        let is_done = overwrite(op, &mut self.value, position, &values)?;
         if let Some((origin, record)) = record.filter(|_| is_done) {
             *self = record.finish(self.clone(), origin);
         }

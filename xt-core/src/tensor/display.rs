@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use crate::layout::Span;
-use crate::{Element, Result, Scalar, Tensor, with_element};
+use crate::{DType, Element, Result, Scalar, Tensor, with_element};
 
 /// Tensors with more elements show only the ends of each axis.
 const THRESHOLD: usize = 1000;
@@ -64,7 +64,8 @@ fn words<T: Element>(elements: &[T], precision: Option<usize>, is_alone: bool) -
     let parts: Vec<(String, String)> = if T::DTYPE.is_float() {
         floats(elements, precision, is_alone)
     } else {
-        elements.iter().map(|element| (element.to_string(), String::new())).collect()
+        let width = if T::DTYPE == DType::Bool && !is_alone { "false".len() } else { 0 };
+        elements.iter().map(|element| (format!("{element:>width$}"), String::new())).collect()
     };
     let is_number = |(whole, _): &&(String, String)| !whole.ends_with(['n', 'f']);
     let right = parts.iter().map(|part| part.1.len()).max().unwrap_or(0);
@@ -79,13 +80,16 @@ fn words<T: Element>(elements: &[T], precision: Option<usize>, is_alone: bool) -
 /// Each float before its point and from there on, in the fewest digits that identify it.
 fn floats<T: Element>(elements: &[T], precision: Option<usize>, is_alone: bool) -> Vec<(String, String)> {
     let exact = |element: &T| Into::<Scalar>::into(*element).to_f64();
-    let magnitudes = elements.iter().map(|element| exact(element).abs()).filter(|size| size.is_finite() && *size > 0.0);
-    let (least, most) = magnitudes.fold((f64::INFINITY, 0.0), |(least, most), size| (size.min(least), size.max(most)));
-    let is_scientific = most >= 1e8 || precision.is_none() && (least < 1e-4 || most / least > 1e3);
     let shortest = |element: &T| {
         let rounded = (0..17).filter_map(|digits| format!("{:.digits$e}", exact(element)).parse().ok());
         rounded.into_iter().find(|&value| T::from_scalar(Scalar::Float(value)) == *element).unwrap_or(exact(element))
     };
+    let values: Vec<f64> = elements.iter().map(shortest).collect();
+    let magnitudes = values.iter().map(|value| value.abs()).filter(|size| size.is_finite() && *size > 0.0);
+    let (least, most) = magnitudes.fold((f64::INFINITY, 0.0), |(least, most), size| (size.min(least), size.max(most)));
+    let is_wide = least < 1e-4 || most / least > 1e3;
+    let is_scientific = most >= positional_limit(T::DTYPE, is_alone) || precision.is_none() && is_wide;
+    let exponent_digits = if least < 1e-99 || most >= 1e100 { 3 } else { 2 };
     let most_digits = if is_alone { 20 } else { MAX_DIGITS };
     let digits_in = |text: &str| text.split_once('.').map_or(0, |(_, rest)| rest.trim_end_matches('0').len());
     let needed = |value: f64| {
@@ -96,22 +100,34 @@ fn floats<T: Element>(elements: &[T], precision: Option<usize>, is_alone: bool) 
         };
         texts.iter().map(|text| digits_in(text.split('e').next().unwrap_or(text))).min().unwrap_or(0)
     };
-    let values: Vec<f64> =
-        elements.iter().map(if precision.is_some() { &exact as &dyn Fn(&T) -> f64 } else { &shortest }).collect();
     let shared = values.iter().filter(|value| value.is_finite()).map(|&value| needed(value)).max().unwrap_or(0);
-    let part = |&value: &f64| {
+    let part = |(&value, element): (&f64, &T)| {
         if !value.is_finite() {
             return (value.to_string().to_lowercase(), String::new());
         }
         let digits = precision.unwrap_or(if is_scientific { shared } else { needed(value).max(usize::from(is_alone)) });
+        // Digits past those that identify the element are its true ones, not zeros.
+        let value = if digits > needed(value) { exact(element) } else { value };
         let text = if is_scientific { format!("{value:.digits$e}") } else { format!("{value:.digits$}") };
         let (number, exponent) = text.split_once('e').unwrap_or((&text, ""));
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let point = if fraction.is_empty() && (is_alone || precision.is_some()) { "" } else { "." };
-        let exponent = exponent.parse::<i32>().map_or(String::new(), |exponent| format!("e{exponent:+03}"));
+        let exponent = exponent
+            .parse::<i32>()
+            .map_or(String::new(), |exponent| format!("e{exponent:+0width$}", width = exponent_digits + 1));
         (whole.to_owned(), format!("{point}{fraction}{exponent}"))
     };
-    values.iter().map(part).collect()
+    values.iter().zip(elements).map(part).collect()
+}
+
+/// The magnitude from which floats have an exponent, since not all the digits before the point would be significant.
+fn positional_limit(dtype: DType, is_alone: bool) -> f64 {
+    match dtype {
+        DType::Float64 if is_alone => 1e16,
+        DType::Float64 => 1e8,
+        DType::Float32 => 1e6,
+        _ => 1e3,
+    }
 }
 
 /// Writes words in brackets. Each axis has the number of items shown, and whether some in the middle are not.

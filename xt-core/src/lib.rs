@@ -37,10 +37,13 @@ pub mod api {
     pub use crate::ops::arg::Arg;
     pub use crate::ops::binary::functions::*;
     pub use crate::ops::binary::strict;
+    pub use crate::ops::counting::Unique;
     pub use crate::ops::create::{IntoRange, Maker};
     pub use crate::ops::einsum::einsum;
+    pub use crate::ops::formulas::Replacements;
     pub use crate::ops::index::{Index, Slice};
     pub use crate::ops::join::{broadcast, concatenate, stack};
+    pub use crate::ops::rearrange::{Slices, meshgrid, meshgrid_ij};
     pub use crate::ops::select::select;
     pub use crate::ops::unary::neg;
     pub use crate::random::{Generator, seed};

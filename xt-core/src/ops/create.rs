@@ -234,6 +234,7 @@ impl Maker {
     }
 
     /// A square matrix with ones on its `k`-th diagonal. A positive `k` is above the main one.
+    #[doc(alias = "offset")]
     pub fn eye_offset(self, n: usize, k: isize) -> Result<Tensor> {
         let shape = [n.saturating_sub(k.unsigned_abs())];
         check_size("eye", &[n, n], self.dtype_or_default())?;

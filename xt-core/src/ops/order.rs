@@ -28,8 +28,10 @@ sorts! {
     /// assert_eq!(xt::tensor![[3, 1], [2, 0]].sort(-1)?, xt::tensor![[1, 3], [0, 2]]);
     /// # Ok::<(), xt::Error>(())
     /// ```
+    #[doc(alias = "stable")]
     sort => false, false;
     /// Sorts along an axis, the largest first.
+    #[doc(alias = "descending")]
     sort_descending => true, false;
     /// The indices that sort along an axis, the smallest first.
     argsort => false, true;

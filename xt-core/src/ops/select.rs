@@ -55,6 +55,7 @@ impl Tensor {
     ///
     /// # Errors
     /// As for [`clip`](Self::clip).
+    #[doc(alias("clamp_min", "min_val"))]
     pub fn clip_min<'a>(&self, min: impl Into<Arg<'a>>) -> Result<Self> {
         self.clipped(Some(min.into()), None)
     }
@@ -63,6 +64,7 @@ impl Tensor {
     ///
     /// # Errors
     /// As for [`clip`](Self::clip).
+    #[doc(alias("clamp_max", "max_val"))]
     pub fn clip_max<'a>(&self, max: impl Into<Arg<'a>>) -> Result<Self> {
         self.clipped(None, Some(max.into()))
     }

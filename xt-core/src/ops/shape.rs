@@ -51,6 +51,7 @@ impl Tensor {
     ///
     /// # Errors
     /// If `axes` does not name each axis once.
+    #[doc(alias("transpose", "permute_dims"))]
     pub fn permute(&self, axes: impl IntoAxes) -> Result<Self> {
         let (axes, shape) = (axes.into_axes().check("permute", self.shape())?, self.shape());
         ensure!(axes.len() == shape.len(), Axis, "permute", "{axes:?} does not name every axis of {shape:?}");
@@ -147,6 +148,7 @@ impl Tensor {
     ///
     /// # Errors
     /// If an axis is out of range or repeated.
+    #[doc(alias = "flip_dims")]
     pub fn flip(&self, axes: impl IntoAxes) -> Result<Self> {
         let mut spans = whole(self.shape());
         for axis in axes.into_axes().check("flip", self.shape())? {

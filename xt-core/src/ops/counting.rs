@@ -1,0 +1,198 @@
+//! Finding, counting and encoding values.
+
+use crate::layout::Span;
+use crate::shape::check_size;
+use crate::{DType, Result, Scalar, Tensor, concatenate, ensure, ix, select};
+
+/// The distinct values of a tensor, and where they occur. See [`Tensor::unique_all`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unique {
+    /// In ascending order.
+    pub values: Tensor,
+    /// Where each value first occurs in the flattened tensor.
+    #[doc(alias = "return_index")]
+    pub indices: Tensor,
+    /// For each element of the tensor, and in its shape, the position of its value.
+    #[doc(alias = "return_inverse")]
+    pub inverse: Tensor,
+    /// How often each value occurs.
+    #[doc(alias = "return_counts")]
+    pub counts: Tensor,
+}
+
+/// Where `a` comes before `b` in the order of sorts, in which NaN is the largest value.
+fn precedes(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    if a.dtype().is_float() { a.greater_equal(b)?.logical_or(a.isnan()).map(|is_after| !is_after) } else { a.less(b) }
+}
+
+impl Tensor {
+    /// The distinct elements, in ascending order. All NaNs count as one value, which comes last.
+    ///
+    /// ```
+    /// assert_eq!(xt::tensor![[3, 1], [3, 2]].unique()?, xt::tensor![1, 2, 3]);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Under `jit` or `vmap`, where their number cannot be known.
+    pub fn unique(&self) -> Result<Self> {
+        self.check_known("unique")?;
+        let sorted = self.sort(..)?;
+        sorted.index(ix![sorted.run_starts()?])
+    }
+
+    /// As [`unique`](Self::unique), with the values' positions and counts.
+    ///
+    /// # Errors
+    /// Under `jit` or `vmap`, where their number cannot be known.
+    #[doc(alias("unique_counts", "unique_inverse"))]
+    pub fn unique_all(&self) -> Result<Unique> {
+        self.check_known("unique_all")?;
+        let order = self.argsort(..)?;
+        let sorted = self.take(&order, ..)?;
+        let is_start = sorted.run_starts()?;
+        let starts = is_start.nonzero()?.squeeze(1)?;
+        let mut inverse = order.zeros_like();
+        inverse.assign(ix![&order], crate::sub(is_start.cumsum(0)?, 1)?)?;
+        Ok(Unique {
+            values: sorted.take(&starts, 0)?,
+            indices: order.take(&starts, 0)?,
+            inverse: inverse.into_shape(self.shape())?,
+            counts: starts.pad(&[[0, 1]], self.numel())?.diff(1, 0)?,
+        })
+    }
+
+    /// Where a sorted vector has a value that it has not had before.
+    fn run_starts(&self) -> Result<Self> {
+        let later = self.numel().saturating_sub(1);
+        let first = self.constant(true, DType::Bool, &[self.numel() - later]);
+        concatenate([first, precedes(&self.slice_axis(0, Span::new(0, later))?, &self.index(ix![1..])?)?], 0)
+    }
+
+    /// For each value, the first position in this ascending vector at which inserting it keeps the order.
+    ///
+    /// The dtypes promote, and NaN is the largest value.
+    ///
+    /// ```
+    /// let (edges, values) = (xt::tensor![1, 3, 5], xt::tensor![3, 6]);
+    /// assert_eq!(edges.searchsorted(&values)?, xt::tensor![1, 3]);
+    /// assert_eq!(edges.searchsorted_right(&values)?, xt::tensor![2, 3]);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If this is not a vector.
+    #[doc(alias = "bucketize")]
+    pub fn searchsorted(&self, values: &Self) -> Result<Self> {
+        self.bisected(values, precedes).map_err(|error| error.within("searchsorted"))
+    }
+
+    /// As [`searchsorted`](Self::searchsorted), but the last such position.
+    ///
+    /// # Errors
+    /// If this is not a vector.
+    #[doc(alias = "digitize")]
+    pub fn searchsorted_right(&self, values: &Self) -> Result<Self> {
+        self.bisected(values, |element, value| Ok(!precedes(value, element)?))
+            .map_err(|error| error.within("searchsorted_right"))
+    }
+
+    /// For each value, the number of leading elements that it passes. All the binary searches step together.
+    fn bisected(&self, values: &Self, is_passed: fn(&Self, &Self) -> Result<Self>) -> Result<Self> {
+        ensure!(
+            self.ndim() == 1,
+            Shape,
+            "searchsorted",
+            "needs a vector to search, but the shape is {:?}",
+            self.shape()
+        );
+        check_size("searchsorted", values.shape(), DType::Int64)?;
+        let dtype = self.dtype().promote(values.dtype());
+        let values = values.detach().to_dtype(dtype)?;
+        let (sorted, mut left) = (self.detach(), self.numel());
+        let mut passed = values.constant_like(0, DType::Int64)?;
+        // The answer is from `passed` to `passed + left`.
+        while left > 0 {
+            let step = left.div_ceil(2);
+            let probes = sorted.index(ix![step - 1..])?.take(&passed, 0)?.to_dtype(dtype)?;
+            passed = select(&is_passed(&probes, &values)?, crate::add(&passed, step)?, &passed)?;
+            left -= step;
+        }
+        Ok(passed)
+    }
+
+    /// How often each of 0, 1, 2 and so on occurs in a vector, up to the greatest, in at least `min_length` bins.
+    ///
+    /// ```
+    /// assert_eq!(xt::tensor![2, 0, 2].bincount(0)?, xt::tensor![1, 0, 2]);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If this is not a vector of integers, or one is negative or too large. Also if it is traced or batched, since
+    /// the result's size is then unknown: [`index_add`](Self::index_add) counts into a fixed number of bins.
+    pub fn bincount(&self, min_length: usize) -> Result<Self> {
+        self.bincount_weighted(&self.constant(1, DType::Int64, self.shape()), min_length)
+    }
+
+    /// As [`bincount`](Self::bincount), but adds up a weight for each element, in the dtype of their `sum`.
+    ///
+    /// # Errors
+    /// As for `bincount`, or if the weights have another shape.
+    pub fn bincount_weighted(&self, weights: &Self, min_length: usize) -> Result<Self> {
+        let (name, own, given) = ("bincount", self.shape(), weights.shape());
+        ensure!(own.len() == 1, Shape, name, "needs a vector, but the shape is {own:?}");
+        ensure!(own == given, Shape, name, "the weights have the shape {given:?}, but the values have {own:?}");
+        let needed = self.greatest_natural(name, "values")?.map_or(0, |greatest| greatest.saturating_add(1));
+        self.tally(weights, needed.max(min_length)).map_err(|error| error.within(name))
+    }
+
+    /// The sum of the weights that these positions put in each bin.
+    pub(super) fn tally(&self, weights: &Self, bins: usize) -> Result<Self> {
+        let dtype = weights.dtype().to_total();
+        check_size("bincount", &[bins], dtype)?;
+        weights.constant(0, dtype, &[bins]).index_add(&self.to_dtype(DType::Int64)?, weights, 0)
+    }
+
+    /// The greatest element, if there is one, of a tensor that must hold integers from 0 up.
+    pub(super) fn greatest_natural(&self, name: &'static str, what: &str) -> Result<Option<usize>> {
+        ensure!(!self.dtype().is_float(), DType, name, "the {what} must be integers, but are {}", self.dtype());
+        self.check_known(name)?;
+        if self.numel() == 0 {
+            return Ok(None);
+        }
+        let least: Scalar = self.min(..)?.scalar(name)?;
+        ensure!(least.to_f64() >= 0.0, Argument, name, "the {what} cannot be negative, but one is {least}");
+        Ok(Some(self.max(..)?.item::<u64>()?.try_into().unwrap_or(usize::MAX)))
+    }
+
+    /// Checks that the values, on which a result's shape depends, can be read.
+    fn check_known(&self, name: &'static str) -> Result<()> {
+        ensure!(
+            !self.is_traced(),
+            Transform,
+            name,
+            "the result's shape depends on values that `jit` traces; do this outside `jit`"
+        );
+        self.check_unbatched(name)
+    }
+
+    /// For each label a `float32` row of `classes` zeros with a 1 at the label, on a new last axis.
+    ///
+    /// This is NumPy's `eye(classes)[labels]`, so a negative label counts from the end.
+    ///
+    /// ```
+    /// assert_eq!(xt::tensor![2, 0].one_hot(3)?, xt::tensor![[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the labels are not integers, one is out of range, or the result is too large.
+    pub fn one_hot(&self, classes: usize) -> Result<Self> {
+        let encode = || {
+            let all = Self::iota(self.device(), &[classes])?;
+            all.take(self, 0)?.unsqueeze(-1)?.equal(all)?.to_dtype(DType::Float32)
+        };
+        encode().map_err(|error| error.within("one_hot"))
+    }
+}

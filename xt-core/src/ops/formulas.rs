@@ -1,0 +1,85 @@
+//! Differences, outer products and the replacement of values that are not finite.
+
+use half::{bf16, f16};
+
+use crate::layout::Span;
+use crate::shape::check_axis;
+use crate::{DType, IntoAxis, Result, Tensor, mul, or_panic, sub};
+
+/// What [`Tensor::nan_to_num_with`] puts in place of values that are not finite.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Replacements {
+    /// For NaN. By default 0.
+    pub nan: f64,
+    /// For positive infinity. By default the dtype's greatest finite value.
+    pub posinf: Option<f64>,
+    /// For negative infinity. By default the dtype's least finite value.
+    pub neginf: Option<f64>,
+}
+
+impl Tensor {
+    /// Each element less the one before it along an axis, `order` times over. For `bool`, whether they differ.
+    ///
+    /// ```
+    /// assert_eq!(xt::tensor![1, 4, 9].diff(1, -1)?, xt::tensor![3, 5]);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the axis is out of range.
+    pub fn diff(&self, order: usize, axis: impl IntoAxis) -> Result<Self> {
+        let axis = check_axis("diff", axis.into_axis(), self.shape())?;
+        let size = self.shape()[axis];
+        if order >= size || self.numel() == 0 {
+            return self.slice_axis(axis, Span::new(0, size.saturating_sub(order)));
+        }
+        (size - order..size).rev().try_fold(self.clone(), |tensor, len| {
+            let (later, earlier) =
+                (tensor.slice_axis(axis, Span::new(1, len))?, tensor.slice_axis(axis, Span::new(0, len))?);
+            if self.dtype() == DType::Bool { later.not_equal(earlier) } else { sub(later, earlier) }
+        })
+    }
+
+    /// The matrix of the products of each element with each of another tensor's. Both are flattened first.
+    ///
+    /// ```
+    /// assert_eq!(xt::tensor![1, 2].outer(&xt::tensor![3, 4])?, xt::tensor![[3, 4], [6, 8]]);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the result is too large, or the devices differ.
+    pub fn outer(&self, other: &Self) -> Result<Self> {
+        mul(self.reshaped(&[self.numel(), 1])?, other.reshaped(&[other.numel()])?)
+            .map_err(|error| error.within("outer"))
+    }
+
+    /// Replaces NaN by 0, and the infinities by the dtype's greatest and least finite values.
+    ///
+    /// ```
+    /// assert_eq!(xt::tensor![f32::NAN, 2.0, f32::INFINITY].nan_to_num(), xt::tensor![0.0, 2.0, f32::MAX]);
+    /// ```
+    #[track_caller]
+    pub fn nan_to_num(&self) -> Self {
+        self.nan_to_num_with(Replacements::default())
+    }
+
+    /// Replaces NaN and the infinities by chosen numbers, cast to the dtype. Their gradient is 0.
+    #[track_caller]
+    pub fn nan_to_num_with(&self, replacements: Replacements) -> Self {
+        let greatest = match self.dtype() {
+            DType::Float16 => f16::MAX.into(),
+            DType::BFloat16 => bf16::MAX.into(),
+            DType::Float32 => f32::MAX.into(),
+            DType::Float64 => f64::MAX,
+            _ => return self.clone(),
+        };
+        let Replacements { nan, posinf, neginf } = replacements;
+        let fills = [
+            (self.isnan(), nan),
+            (self.isposinf(), posinf.unwrap_or(greatest)),
+            (self.isneginf(), neginf.unwrap_or(-greatest)),
+        ];
+        or_panic(fills.iter().try_fold(self.clone(), |tensor, (mask, value)| tensor.masked_fill(mask, *value)))
+    }
+}

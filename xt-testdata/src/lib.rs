@@ -2,5 +2,6 @@
 
 pub mod cases;
 mod digits;
+pub mod strategies;
 
 pub use self::digits::{Digits, digits};

@@ -1,0 +1,83 @@
+//! Matrix products of every kind of shape agree with ndarray's.
+
+use proptest::prelude::*;
+use xt::ndarray::ArrayView2;
+use xt::prelude::*;
+use xt::{Scalar, cpu};
+use xt_testdata::strategies::{Layout, Sample, Values, dtype, for_all, layout, shape};
+
+use crate::oracle::*;
+
+/// Two operands of small integers, and their product. An operand that is `shared` has one matrix for the whole batch.
+fn product(
+    dtype: DType,
+    batch: usize,
+    sizes: &[usize],
+    shared: [bool; 2],
+    layouts: [Layout; 2],
+) -> ([Sample; 2], Vec<Scalar>) {
+    let operands = [0, 1].map(|side| {
+        let shape = [batch, sizes[side], sizes[side + 1]];
+        layouts[side].sample(cpu(), dtype, &shape[usize::from(shared[side])..], Values::Small)
+    });
+    // The low 16 bits, signed, are the small integer again, or for bytes one that wraps to the same result.
+    let numbers =
+        [0, 1].map(|side| Vec::from_iter(operands[side].elements.iter().map(|&x| f64::from(integer(x) as i16))));
+    let matrix = |side: usize, at: usize| {
+        let start = if shared[side] { 0 } else { at * sizes[side] * sizes[side + 1] };
+        ArrayView2::from_shape((sizes[side], sizes[side + 1]), &numbers[side][start..]).unwrap()
+    };
+    let products = (0..if shared == [true; 2] { 1 } else { batch }).map(|at| matrix(0, at).dot(&matrix(1, at)));
+    (operands, products.flatten().map(|total| Scalar::Int(total as i128)).collect())
+}
+
+#[test]
+fn matrices() {
+    let inputs = (
+        dtype(),
+        prop_oneof![
+            shape(3..=3, 300_000),
+            prop::collection::vec(1..150usize, 3),
+            (1..20usize, 250..9000usize, 1..20usize).prop_map(|(m, k, n)| vec![m, k, n])
+        ],
+        [layout(), layout()],
+    );
+    for_all(64, inputs, |(dtype, sizes, layouts)| {
+        prop_assume!(dtype != Bool);
+        let ([a, b], expected) = product(dtype, 1, &sizes, [true; 2], layouts);
+        check("matmul of views", a.view.matmul(&b.view), &expected, Match::Value);
+        check("matmul of copies", a.copy.matmul(&b.copy), &expected, Match::Value);
+        check(
+            "einsum",
+            xt::einsum("ik,kj->ji", [&a.view, &b.view]).map(|result| result.transpose()),
+            &expected,
+            Match::Value,
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn batches() {
+    let inputs = (dtype(), shape(4..=4, 200_000), any::<[bool; 2]>(), [layout(), layout()]);
+    for_all(64, inputs, |(dtype, sizes, shared, layouts)| {
+        prop_assume!(dtype != Bool && sizes[0] < 3000 && sizes.iter().all(|&size| size > 0));
+        let ([a, b], expected) = product(dtype, sizes[0], &sizes[1..], shared, layouts);
+        check("matmul of views", a.view.matmul(&b.view), &expected, Match::Value);
+        check("matmul of copies", a.copy.matmul(&b.copy), &expected, Match::Value);
+        Ok(())
+    });
+}
+
+#[test]
+fn vectors() {
+    let inputs = (dtype(), shape(2..=2, LIMIT), any::<bool>(), [layout(), layout()]);
+    for_all(64, inputs, |(dtype, sizes, is_left, layouts)| {
+        prop_assume!(dtype != Bool);
+        let sizes = if is_left { [1, sizes[0], sizes[1]] } else { [sizes[0], sizes[1], 1] };
+        let ([a, b], expected) = product(dtype, 1, &sizes, [true; 2], layouts);
+        let result = if is_left { a.view.squeeze(0)?.matmul(&b.view) } else { a.view.matmul(&b.view.squeeze(1)?) };
+        check("matmul", result, &expected, Match::Value);
+        Ok(())
+    });
+}

@@ -24,6 +24,8 @@ pub use xt_core::{ix, tree, with_element};
 pub use xt_cpu::*;
 #[cfg(feature = "init")]
 pub use xt_nn_init::*;
+#[cfg(feature = "seq")]
+pub use xt_seq::*;
 
 pub use self::create::*;
 

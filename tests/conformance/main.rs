@@ -4,6 +4,7 @@
 //! by the tape and by `vjp`, and checked against `jvp`.
 
 mod compare;
+mod sequences;
 mod steps;
 
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -115,6 +115,7 @@ impl Step<'_> {
                 let sizes: Vec<usize> = self.ints("sizes").unwrap().into_iter().map(|size| size as usize).collect();
                 self.tensor(0).split(&sizes, self.int("axis").unwrap_or(0))
             }
+            op if op.ends_with("_sequence") => crate::sequences::run(self, op),
             op => self.single(op).map(|result| vec![result]),
         }
     }

@@ -34,6 +34,8 @@ pub mod prelude {
     pub use crate::DType::{self, *};
     #[cfg(feature = "init")]
     pub use crate::Init;
+    #[cfg(feature = "distributions")]
+    pub use crate::Sample;
     #[cfg(feature = "autograd")]
     pub use crate::{Backward, grad, tape, value_and_grad};
     pub use crate::{Keep, Tensor, ToCpu, Tree, ix, jit, tensor, vmap};

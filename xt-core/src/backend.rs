@@ -182,9 +182,15 @@ pub enum Place {
     Local(usize),
 }
 
+/// The index by which `multinomial` makes a kernel fault on weights that the host cannot check.
+pub(crate) const BAD_WEIGHTS: i64 = i64::MIN + 0x5eed;
+
 /// The fault of an index that is out of range.
 #[cold]
 pub fn index_fault(operation: &'static str, index: i64, size: usize) -> crate::Error {
+    if index == BAD_WEIGHTS {
+        return crate::error!(Argument, "multinomial", "a weight is negative or not finite, or too few are non-zero");
+    }
     crate::error!(Index, operation, "index {index} is out of range for an axis of size {size}")
 }
 

@@ -8,6 +8,8 @@
 
 mod arg_reduce;
 mod copy;
+#[cfg(feature = "distributions")]
+mod distributions;
 mod fold;
 mod fused;
 mod kernels;
@@ -25,6 +27,8 @@ mod threads;
 
 use xt_core::{Device, Result, Tensor};
 
+#[cfg(feature = "distributions")]
+pub use self::distributions::{Sample, rand_distr};
 pub use self::pool::{POOL_BYTE_LIMIT, empty_pool, pooled_bytes};
 pub use self::simd::simd_level;
 pub use self::threads::thread_count;

@@ -1,39 +1,91 @@
-//! Weight initializers for xt, as methods of [`Maker`].
+//! Weight initializers for xt, as methods of [`Maker`], which sets their dtype, device, seed and `batch_dims`.
+//!
+//! ```
+//! use xt_nn_init::{Init, Nonlinearity, VarianceScaling, WeightLayout};
+//! let make = || xt_cpu::cpu().make();
+//!
+//! let dense = make().seed(1).he_normal([64, 10])?;
+//! let rule = VarianceScaling::GLOROT_UNIFORM.gain(Nonlinearity::Tanh.gain()).layout(WeightLayout::OutIn);
+//! let filters = make().variance_scaling([16, 3, 5, 5], rule)?;
+//! # Ok::<(), xt_core::Error>(())
+//! ```
 
-use xt_core::{IntoShape, Maker, Result, Tensor, ensure};
+mod fans;
+mod gain;
+mod orthogonal;
+mod scaling;
 
-/// Initializers. They read a shape as `[.., fan_in, fan_out]`, whose leading axes are the receptive field.
-pub trait Init {
-    /// Normal, with the variance `2 / fan_in`.
+use xt_core::{IntoShape, Maker, Result, Tensor};
+
+pub use self::fans::{Fan, WeightLayout};
+pub use self::gain::Nonlinearity;
+pub use self::orthogonal::Orthogonal;
+pub use self::scaling::{VarianceScaling, WeightDistribution};
+
+/// Declares the initializers that are one fixed [`VarianceScaling`].
+macro_rules! named_rules {
+    ($($(#[$doc:meta])* $name:ident = $rule:ident;)*) => {$(
+        $(#[$doc])*
+        ///
+        #[doc = concat!("For another gain, fan or layout, change [`VarianceScaling::", stringify!($rule), "`].")]
+        ///
+        /// # Errors
+        /// If the rank is less than 2, or the dtype is not a float.
+        fn $name(self, shape: impl IntoShape) -> Result<Tensor> {
+            self.variance_scaling(shape, VarianceScaling::$rule).map_err(|error| error.within(stringify!($name)))
+        }
+    )*};
+}
+
+/// Initializers. By default they read a shape as `[.., fan_in, fan_out]`, whose leading axes are the receptive field.
+pub trait Init: Sized {
+    /// Values around zero with the variance `gain² / fan`.
+    ///
+    /// # Errors
+    /// If the rank is less than 2, the dtype is not a float, or the gain is negative or not finite.
+    fn variance_scaling(self, shape: impl IntoShape, rule: VarianceScaling) -> Result<Tensor>;
+
+    /// As [`orthogonal`](Self::orthogonal), with a gain and a layout.
+    ///
+    /// # Errors
+    /// If the rank is less than 2, the dtype is not a float, or the gain is negative or not finite.
+    fn orthogonal_with(self, shape: impl IntoShape, options: Orthogonal) -> Result<Tensor>;
+
+    /// A matrix whose rows, or columns if they are fewer, are orthonormal, uniform among all such. The axes of the
+    /// receptive field count as inputs.
     ///
     /// # Errors
     /// If the rank is less than 2, or the dtype is not a float.
-    #[doc(alias = "kaiming_normal")]
-    fn he_normal(self, shape: impl IntoShape) -> Result<Tensor>;
+    fn orthogonal(self, shape: impl IntoShape) -> Result<Tensor> {
+        self.orthogonal_with(shape, Orthogonal::default())
+    }
 
-    /// Uniform around zero, with the variance `2 / fan_in`.
-    ///
-    /// # Errors
-    /// As for [`he_normal`](Self::he_normal).
-    #[doc(alias = "kaiming_uniform")]
-    fn he_uniform(self, shape: impl IntoShape) -> Result<Tensor>;
-}
-
-fn he_deviation(name: &'static str, sizes: &[isize]) -> Result<f64> {
-    ensure!(sizes.len() >= 2, Shape, name, "needs rank 2 or more to find the fans, but the shape is {sizes:?}");
-    let fan_in: f64 = sizes[..sizes.len() - 1].iter().map(|&size| size as f64).product();
-    Ok((2.0 / fan_in.max(1.0)).sqrt())
+    named_rules! {
+        /// Uniform, with the variance `2 / (fan_in + fan_out)`.
+        #[doc(alias = "xavier_uniform")]
+        glorot_uniform = GLOROT_UNIFORM;
+        /// Normal, with the variance `2 / (fan_in + fan_out)`.
+        #[doc(alias = "xavier_normal")]
+        glorot_normal = GLOROT_NORMAL;
+        /// Uniform, with the variance `2 / fan_in`.
+        #[doc(alias = "kaiming_uniform")]
+        he_uniform = HE_UNIFORM;
+        /// Normal, with the variance `2 / fan_in`.
+        #[doc(alias = "kaiming_normal")]
+        he_normal = HE_NORMAL;
+        /// Uniform, with the variance `1 / fan_in`.
+        lecun_uniform = LECUN_UNIFORM;
+        /// Normal, with the variance `1 / fan_in`.
+        lecun_normal = LECUN_NORMAL;
+    }
 }
 
 impl Init for Maker {
-    fn he_normal(self, shape: impl IntoShape) -> Result<Tensor> {
-        let sizes = shape.into_sizes();
-        self.normal(&sizes, 0.0, he_deviation("he_normal", &sizes)?).map_err(|error| error.within("he_normal"))
+    fn variance_scaling(self, shape: impl IntoShape, rule: VarianceScaling) -> Result<Tensor> {
+        rule.draw(self, &shape.into_sizes()).map_err(|error| error.within(scaling::NAME))
     }
 
-    fn he_uniform(self, shape: impl IntoShape) -> Result<Tensor> {
-        let sizes = shape.into_sizes();
-        let bound = 3f64.sqrt() * he_deviation("he_uniform", &sizes)?;
-        self.uniform(&sizes, -bound, bound).map_err(|error| error.within("he_uniform"))
+    fn orthogonal_with(self, shape: impl IntoShape, options: Orthogonal) -> Result<Tensor> {
+        options.draw(self, &shape.into_sizes())
     }
 }

@@ -10,14 +10,14 @@ use crate::tensor::apply;
 use crate::{DType, Element, IntoShape, Maker, Result, Scalar, Tensor, add, ensure, mul, select, sub, with_element};
 
 /// One draw: independent streams of bits in one shape.
-struct Draw {
+pub(super) struct Draw {
     key: Key,
     /// The `vmap` axes, the `batch_dims`, and the shape that was asked for.
     shape: Dims,
 }
 
 impl Draw {
-    fn bits(&self, stream: u8, dtype: DType) -> Result<Tensor> {
+    pub fn bits(&self, stream: u8, dtype: DType) -> Result<Tensor> {
         self.key
             .value
             .expanded("random", &self.shape)?
@@ -36,6 +36,13 @@ impl Draw {
         mul(top.to_dtype(float)?, 0.5f64.powi(digits as i32))
     }
 
+    /// `float64`, uniform on (0, 1): the middles of 2^52 equal parts.
+    pub fn open_unit(&self) -> Result<Tensor> {
+        let bits = self.bits(0, DType::UInt64)?;
+        let top = integer(Binary::ShiftRight, &bits, &bits.filled(12))?;
+        mul(add(top.to_dtype(DType::Float64)?, 0.5)?, f64::EPSILON)
+    }
+
     /// Standard normal, by Box and Muller. The radius uses every bit, so `float32` reaches 6.7 deviations.
     fn normal(&self, float: DType) -> Result<Tensor> {
         let step = 0.5f64.powi(8 * float.size() as i32);
@@ -44,7 +51,7 @@ impl Draw {
     }
 }
 
-fn integer(function: Binary, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+pub(super) fn integer(function: Binary, a: &Tensor, b: &Tensor) -> Result<Tensor> {
     apply(Op::Elementwise(Elementwise::Binary(function)), &[a, b])
 }
 
@@ -75,8 +82,29 @@ fn rounded_down(wide: &Tensor, dtype: DType) -> Result<Tensor> {
     select(&near.greater(wide)?, sub(&near, mul(near.abs(), share)?.maximum(least)?)?, &near)?.to_dtype(dtype)
 }
 
+/// The least and the greatest value of a float dtype in [`lower`, `upper`).
+pub(super) fn values_within(name: &'static str, lower: f64, upper: f64, dtype: DType) -> Result<(f64, f64)> {
+    ensure!(lower < upper, Argument, name, "the lower bound {lower} is not below the upper bound {upper}");
+    let ends = [rounded(lower, dtype), rounded(upper, dtype), rounded(upper - lower, dtype.widened())];
+    ensure!(ends.iter().all(|end| end.is_finite()), Argument, name, "[{lower}, {upper}) is too wide for {dtype}");
+    let (least, most) = (if ends[0] >= lower { ends[0] } else { -below(-lower, dtype) }, below(upper, dtype));
+    ensure!(least <= most, Argument, name, "{dtype} has no value in [{lower}, {upper})");
+    Ok((least, most))
+}
+
+pub(super) fn check_moments(name: &'static str, mean: f64, std: f64) -> Result<()> {
+    ensure!(
+        mean.is_finite() && std.is_finite(),
+        Argument,
+        name,
+        "the mean {mean} or the deviation {std} is not finite"
+    );
+    ensure!(std >= 0.0, Argument, name, "the deviation {std} is negative");
+    Ok(())
+}
+
 impl Maker {
-    fn draw(
+    pub(super) fn draw(
         self,
         name: &'static str,
         sizes: &[isize],
@@ -91,7 +119,7 @@ impl Maker {
         self.finish(draw.key.axes.iter().fold(values, |values, axis| hide(&values, axis.0)))
     }
 
-    fn float_dtype(&self, name: &'static str) -> Result<DType> {
+    pub(super) fn float_dtype(&self, name: &'static str) -> Result<DType> {
         let dtype = self.dtype_or_default();
         ensure!(dtype.is_float(), DType, name, "needs a float dtype, not {dtype}; `randint` draws integers");
         Ok(dtype)
@@ -115,13 +143,9 @@ impl Maker {
         self.between("uniform", &shape.into_sizes(), lower, upper)
     }
 
-    fn between(self, name: &'static str, sizes: &[isize], lower: f64, upper: f64) -> Result<Tensor> {
+    pub(super) fn between(self, name: &'static str, sizes: &[isize], lower: f64, upper: f64) -> Result<Tensor> {
         let dtype = self.float_dtype(name)?;
-        ensure!(lower < upper, Argument, name, "the lower bound {lower} is not below the upper bound {upper}");
-        let ends = [rounded(lower, dtype), rounded(upper, dtype), rounded(upper - lower, dtype.widened())];
-        ensure!(ends.iter().all(|end| end.is_finite()), Argument, name, "[{lower}, {upper}) is too wide for {dtype}");
-        let (least, most) = (if ends[0] >= lower { ends[0] } else { -below(-lower, dtype) }, below(upper, dtype));
-        ensure!(least <= most, Argument, name, "{dtype} has no value in [{lower}, {upper})");
+        let (least, most) = values_within(name, lower, upper, dtype)?;
         self.draw(name, sizes, |draw| {
             let (mut values, is_unit) = (draw.unit(dtype.widened())?, (lower, upper) == (0.0, 1.0));
             if !is_unit {
@@ -150,13 +174,7 @@ impl Maker {
 
     fn gaussian(self, name: &'static str, sizes: &[isize], mean: f64, std: f64) -> Result<Tensor> {
         let dtype = self.float_dtype(name)?;
-        ensure!(
-            mean.is_finite() && std.is_finite(),
-            Argument,
-            name,
-            "the mean {mean} or the deviation {std} is not finite"
-        );
-        ensure!(std >= 0.0, Argument, name, "the deviation {std} is negative");
+        check_moments(name, mean, std)?;
         self.draw(name, sizes, |draw| {
             let values = draw.normal(dtype.widened())?;
             let scaled = if std == 1.0 { values } else { mul(values, std)? };

@@ -4,5 +4,8 @@
 
 mod distributions;
 pub mod keys;
+mod like;
+mod multinomial;
+mod truncated;
 
 pub use self::keys::{Generator, seed};

@@ -4,7 +4,7 @@ use xt::prelude::*;
 use xt::{PackedSequence, Result};
 use xt_testdata::Digits;
 
-const EPOCHS: i32 = 12;
+const EPOCHS: i32 = 30;
 const BATCH: usize = 64;
 const HIDDEN: usize = 48;
 /// A pixel's row and column, each one-hot, and its shade.

@@ -50,3 +50,31 @@ pub fn load_all(path: impl AsRef<Path>) -> Result<BTreeMap<String, Tensor>> {
 pub fn load_like<T: Tree + ?Sized>(path: impl AsRef<Path>, template: &T) -> Result<T::Owned> {
     open(path)?.read_like(template)
 }
+
+/// Lets a struct that derives serde's traits hold tensors, or `Option`s, `Vec`s and maps of them.
+///
+/// ```
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Checkpoint {
+///     step: u64,
+///     #[serde(with = "xt::io::serde")]
+///     weights: Vec<xt::Tensor>,
+/// }
+///
+/// let text = serde_json::to_string(&Checkpoint { step: 7, weights: vec![xt::ones([2])] })?;
+/// assert_eq!(text, r#"{"step":7,"weights":[{"dtype":"float32","shape":[2],"data":"AACAPwAAgD8="}]}"#);
+/// assert_eq!(serde_json::from_str::<Checkpoint>(&text)?.weights[0], xt::ones([2]));
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+#[cfg(feature = "serde")]
+pub mod serde {
+    pub use xt_io::serde::{Field, deserialize_onto, serialize};
+
+    /// Deserializes a field onto the CPU.
+    ///
+    /// # Errors
+    /// As for [`deserialize_onto`].
+    pub fn deserialize<'de, F: Field, D: serde::Deserializer<'de>>(deserializer: D) -> Result<F, D::Error> {
+        deserialize_onto(deserializer, xt_cpu::cpu())
+    }
+}

@@ -62,7 +62,7 @@ fn behind_links(path: &Path) -> Result<PathBuf> {
     Err(unwritable("too many levels of symbolic links"))
 }
 
-/// Sets aside room on the disk for a file of at least `len` bytes, so that writing is faster and a full disk fails early.
+/// Sets aside `len` bytes on the disk, which makes writing faster and a full disk fail early.
 pub fn reserve(sink: &Sink<'_>, len: u64) -> Result<()> {
     if len < 16 << 20 {
         return Ok(());

@@ -22,6 +22,8 @@ mod limits;
 mod names;
 mod positioned;
 mod save;
+#[cfg(feature = "serde")]
+pub mod serde;
 
 pub use self::elements::TensorInfo;
 pub use self::file::TensorFile;

@@ -24,6 +24,9 @@ const SUFFIX: &str = ".npy";
 /// Deflate spends at least two bits on 258 bytes.
 const MAX_RATIO: u64 = 1032;
 
+/// The archive's last records lie within this many bytes of its end, even before the longest comment.
+const TAIL_BYTES: u64 = 65 << 10;
+
 /// What finding the directory may read besides it.
 const SEARCH_BYTES: u64 = 256 << 10;
 
@@ -63,6 +66,7 @@ pub fn open(source: &Source, limits: Limits) -> Result<Contents> {
 }
 
 fn read_directory(source: &Source, limits: Limits) -> Result<Arc<ZipArchiveMetadata>> {
+    check_zip64_claims(source, limits)?;
     let limit = limits.header_bytes;
     let mut reader = Rationed { inner: BufReader::new(source.at(0)), left: limit.saturating_add(SEARCH_BYTES) };
     let found = ZipArchive::with_config(Config { archive_offset: ArchiveOffset::Known(0) }, &mut reader)
@@ -71,6 +75,21 @@ fn read_directory(source: &Source, limits: Limits) -> Result<Arc<ZipArchiveMetad
     let directory = found.map_err(damaged)?;
     ensure!(!directory.has_duplicate_names(), File, LOAD, "two members of the archive have the same name");
     Ok(directory)
+}
+
+/// Applies the limits to each Zip64 record that the file's end points to, since `zip` allocates for what one claims.
+fn check_zip64_claims(source: &Source, limits: Limits) -> Result<()> {
+    let number = |bytes: &[u8], at: usize| u64::from_le_bytes(*bytes[at..].first_chunk().expect("it is long enough"));
+    let tail = read_up_to(&mut source.at(source.len.saturating_sub(TAIL_BYTES)), TAIL_BYTES)?;
+    // A locator of 20 bytes, which holds the record's position, comes just before the archive's last record.
+    for locator in tail.windows(24).filter(|bytes| bytes.starts_with(b"PK\x06\x07") && bytes.ends_with(b"PK\x05\x06")) {
+        let record = read_up_to(&mut source.at(number(locator, 8).min(source.len)), 48)?;
+        if record.len() == 48 && record.starts_with(b"PK\x06\x06") {
+            limits.check_tensors(number(&record, 24).max(number(&record, 32)).try_into().unwrap_or(usize::MAX))?;
+            limits.check_header(number(&record, 4).max(number(&record, 40)), source.len)?;
+        }
+    }
+    Ok(())
 }
 
 /// A reader that ends after some bytes, wherever in the file they were.

@@ -3,26 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use xt::{Tensor, io};
+use xt::io;
 use xt_testdata::cases::{self, Json};
 
-/// Each file that has this key in its expectation, with the expectation.
+use crate::support::{all_exactly, exactly};
+
+/// Each file that has one of these keys in its expectation, with the expectation.
 pub fn expecting(keys: &[&str]) -> Vec<(PathBuf, Json)> {
     let folder = cases::folder().join("files");
     let all: BTreeMap<String, Json> =
         serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
     let chosen = all.into_iter().filter(|(_, json)| keys.iter().any(|key| json.get(key).is_some()));
     chosen.map(|(name, json)| (folder.join(name), json)).collect()
-}
-
-/// The dtype, the shape and the elements as text, which tells the zeros apart and makes NaN equal itself.
-pub fn exactly(tensor: &Tensor) -> String {
-    let elements = xt::with_element!(tensor.dtype(), T => format!("{:?}", tensor.to_vec::<T>().unwrap()));
-    format!("{} {:?} {elements}", tensor.dtype(), tensor.shape())
-}
-
-pub fn all_exactly(tensors: &BTreeMap<String, Tensor>) -> BTreeMap<String, String> {
-    tensors.iter().map(|(name, tensor)| (name.clone(), exactly(tensor))).collect()
 }
 
 #[test]

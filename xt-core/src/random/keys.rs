@@ -82,7 +82,8 @@ impl Maker {
 pub(super) struct Key {
     /// A `uint64` of rank 0.
     pub value: Tensor,
-    /// The `vmap` axes along which the draw varies.
+    /// The `vmap` axes along which the draw varies. A noted key leaves out those of the maps within the noted call,
+    /// which a replay opens anew.
     pub axes: Vec<(Level, usize)>,
 }
 
@@ -97,11 +98,12 @@ enum Scope {
 }
 
 thread_local! {
-    static SCOPES: RefCell<Vec<Scope>> = const { RefCell::new(Vec::new()) };
+    /// Each with the number of this thread's `vmap` calls that were under way when it began.
+    static SCOPES: RefCell<Vec<(Scope, usize)>> = const { RefCell::new(Vec::new()) };
 }
 
 fn within<R>(scope: Scope, f: impl FnOnce() -> R) -> R {
-    SCOPES.with_borrow_mut(|scopes| scopes.push(scope));
+    SCOPES.with_borrow_mut(|scopes| scopes.push((scope, batch::mapped().len())));
     let _leave = OnExit(|| drop(SCOPES.with_borrow_mut(Vec::pop)));
     f()
 }
@@ -111,8 +113,8 @@ impl Keys {
     pub fn record<R>(f: impl FnOnce() -> R) -> (R, Self) {
         within(Scope::Recording(Vec::new()), || {
             let result = f();
-            let take = |scopes: &mut Vec<Scope>| match scopes.last_mut() {
-                Some(Scope::Recording(keys)) => std::mem::take(keys),
+            let take = |scopes: &mut Vec<(Scope, usize)>| match scopes.last_mut() {
+                Some((Scope::Recording(keys), _)) => std::mem::take(keys),
                 _ => unreachable!("scopes nest"),
             };
             (result, Self(SCOPES.with_borrow_mut(take)))
@@ -145,17 +147,18 @@ impl Key {
             return Self { value: constant(key, device), axes: Vec::new() };
         }
         SCOPES.with_borrow_mut(|scopes| {
-            let replaying = scopes.iter().rposition(|scope| matches!(scope, Scope::Replaying(_)));
+            let replaying = scopes.iter().rposition(|(scope, _)| matches!(scope, Scope::Replaying(_)));
             let (mut key, inner) = (None, &mut scopes[replaying.unwrap_or(0)..]);
-            if let Some(Scope::Replaying(keys)) = inner.first_mut() {
-                key = keys.pop();
+            let mapped = batch::mapped();
+            if let Some((Scope::Replaying(keys), depth)) = inner.first_mut() {
+                key = keys.pop().map(|key| Self { axes: [&key.axes, &mapped[*depth..]].concat(), ..key });
             }
-            let new =
-                || Self { value: jit::hidden_key(device).unwrap_or_else(|| fresh(device)), axes: batch::mapped() };
+            let new = || Self { value: jit::hidden_key(device).unwrap_or_else(|| fresh(device)), axes: mapped.clone() };
             let key = key.unwrap_or_else(new);
-            for scope in inner {
+            for (scope, depth) in inner {
                 if let Scope::Recording(keys) = scope {
-                    keys.push(key.clone());
+                    let outer = key.axes.len() - (mapped.len() - *depth);
+                    keys.push(Self { value: key.value.clone(), axes: key.axes[..outer].to_vec() });
                 }
             }
             key

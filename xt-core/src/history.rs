@@ -4,6 +4,7 @@
 //! leaf while this thread's tape is on.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -18,6 +19,7 @@ use crate::{DType, Device, Result, Tensor};
 
 thread_local! {
     static TAPE: Cell<Tape> = const { Cell::new(Tape::Off) };
+    static OPEN_TRACES: Cell<usize> = const { Cell::new(0) };
 }
 
 /// What a thread does with operations on tensors that stem from leaves.
@@ -48,8 +50,8 @@ pub(crate) fn next_id() -> u64 {
     CLOCK.fetch_add(1, Ordering::Relaxed)
 }
 
-/// One differentiation. It records on every thread, until it is dropped.
-pub struct Trace(Arc<Span>);
+/// One differentiation. It records on every thread, until the thread that opened it drops it.
+pub struct Trace(Arc<Span>, PhantomData<*const ()>);
 
 struct Span {
     start: u64,
@@ -59,7 +61,13 @@ struct Span {
 impl Trace {
     /// Starts to record.
     pub fn open() -> Self {
-        Self(Arc::new(Span { start: next_id(), is_open: AtomicBool::new(true) }))
+        OPEN_TRACES.set(OPEN_TRACES.get() + 1);
+        Self(Arc::new(Span { start: next_id(), is_open: AtomicBool::new(true) }), PhantomData)
+    }
+
+    /// Whether this thread has opened one that is still open.
+    pub(crate) fn is_under_way() -> bool {
+        OPEN_TRACES.get() > 0
     }
 
     /// The same float tensor, as one of the variables of this differentiation.
@@ -72,6 +80,7 @@ impl Trace {
 
 impl Drop for Trace {
     fn drop(&mut self) {
+        OPEN_TRACES.set(OPEN_TRACES.get() - 1);
         self.0.is_open.store(false, Ordering::Relaxed);
     }
 }

@@ -115,7 +115,7 @@ fn take_recipes(mut pending: Vec<Arc<Cell>>, traced: bool) -> Vec<(Arc<Cell>, Re
     let mut next = 0;
     loop {
         for cell in pending.drain(..) {
-            let deferred = cell.deferred().filter(|deferred| deferred.traced == traced);
+            let deferred = cell.deferred().filter(|_| cell.is_traced() == traced);
             if let Some(recipe) = deferred.and_then(|deferred| lock(&deferred.recipe).take()) {
                 recipes.push((cell, recipe));
             }

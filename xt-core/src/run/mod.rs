@@ -48,11 +48,11 @@ pub(crate) fn run(op: Op, inputs: &[&Value]) -> Result<Value> {
         return Ok(Value::new(State::Ready(buffer), dtype, device, shape));
     }
 
-    let traced = inputs.iter().any(|input| input.cell.is_traced());
+    let trace = inputs.iter().find_map(|input| input.cell.trace());
     let recipe =
         Recipe { op, inputs: Inputs(inputs.iter().map(|&input| input.clone()).collect()), shape: shape.clone() };
-    let result = Value::new(State::deferred(Some(recipe), traced), dtype, device, shape);
-    if !traced {
+    let result = Value::new(State::deferred(Some(recipe), trace.cloned()), dtype, device, shape);
+    if trace.is_none() {
         queue::push(&result.cell, inputs);
     }
     Ok(result)

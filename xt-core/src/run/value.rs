@@ -1,6 +1,6 @@
 //! Values: a layout over memory that is ready, or that a recipe will fill.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use smallvec::SmallVec;
@@ -10,7 +10,7 @@ use crate::backend::{Buffer, Operand, Source};
 use crate::layout::Layout;
 use crate::op::Op;
 use crate::shape::Dims;
-use crate::{DType, Device, Result, Scalar, ensure};
+use crate::{DType, Device, Result, Scalar, ensure, error};
 
 /// A tensor's elements, hidden axes included, without its history.
 #[derive(Clone)]
@@ -35,12 +35,15 @@ pub(crate) enum State {
 pub(crate) struct Deferred {
     /// Grows with time, so that sorting by it puts operands before their results.
     pub order: u64,
-    /// Whether it stands for a value in a function that `jit` is tracing. It then never has data.
-    pub traced: bool,
+    /// The trace of `jit` in which it was made, if any.
+    pub trace: Option<TraceFlag>,
     /// Taken by the thread that computes the data. The arguments of a traced function have none.
     pub recipe: Mutex<Option<Recipe>>,
     pub data: OnceLock<Result<Buffer>>,
 }
+
+/// Shared by the values of one trace. While it is set they only stand for values, and never have data.
+pub(crate) type TraceFlag = Arc<AtomicBool>;
 
 pub(crate) struct Recipe {
     pub op: Op,
@@ -64,10 +67,10 @@ impl Drop for Inputs {
 }
 
 impl State {
-    pub fn deferred(recipe: Option<Recipe>, traced: bool) -> Self {
+    pub fn deferred(recipe: Option<Recipe>, trace: Option<TraceFlag>) -> Self {
         static CLOCK: AtomicU64 = AtomicU64::new(0);
         let order = CLOCK.fetch_add(1, Ordering::Relaxed);
-        Self::Deferred(Box::new(Deferred { order, traced, recipe: Mutex::new(recipe), data: OnceLock::new() }))
+        Self::Deferred(Box::new(Deferred { order, trace, recipe: Mutex::new(recipe), data: OnceLock::new() }))
     }
 }
 
@@ -80,9 +83,15 @@ impl Cell {
         }
     }
 
+    /// The trace in which it stands for a value.
+    #[inline]
+    pub fn trace(&self) -> Option<&TraceFlag> {
+        self.deferred()?.trace.as_ref().filter(|flag| flag.load(Ordering::Acquire))
+    }
+
     #[inline]
     pub fn is_traced(&self) -> bool {
-        self.deferred().is_some_and(|deferred| deferred.traced)
+        self.trace().is_some()
     }
 
     pub fn bytes(&self) -> usize {
@@ -110,6 +119,7 @@ impl Cell {
     pub fn wait(&self) -> Result<&Buffer> {
         match &self.state {
             State::Ready(buffer) => Ok(buffer),
+            _ if self.is_traced() => Err(escaped()),
             State::Deferred(deferred) => deferred.data.wait().as_ref().map_err(Clone::clone),
         }
     }
@@ -141,6 +151,11 @@ impl Cell {
         queue::flush(Some(self.clone()));
         self.wait()
     }
+}
+
+/// The error for a traced value that is used outside its trace.
+pub(crate) fn escaped() -> crate::Error {
+    error!(Transform, "jit", "the function uses a tensor that escaped from another trace")
 }
 
 impl Value {

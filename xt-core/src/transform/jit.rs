@@ -2,21 +2,23 @@
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::tree::{Event, Key};
-use crate::history::Tape;
+use crate::history::{Tape, Trace};
 use crate::layout::Layout;
+use crate::op::{Elementwise, Op};
 use crate::random::keys;
 use crate::run::Held;
 use crate::run::graph::{Graph, Use};
 use crate::run::plan::{Plan, Runs};
-use crate::run::value::{Cell, State, Value};
+use crate::run::value::{Cell, Inputs, Recipe, State, TraceFlag, Value, escaped};
 use crate::scope::{OnExit, lock};
-use crate::{DType, Device, Result, Scalar, Tensor, Tree, batch, error};
+use crate::{DType, Device, Result, Scalar, Tensor, Tree, batch};
 
 /// The most plans that one function keeps. The one that has gone unused longest makes room.
 pub const MAX_PLANS: usize = 64;
@@ -69,10 +71,13 @@ impl<F: Fn(&A) -> Result<R>, A, R: Tree<Owned = R>> Jit<F, A, R> {
             None => {
                 let tracing = Tracing::begin(&inputs);
                 let results = (self.function)(&arguments.with_tensors(tracing.arguments.iter().cloned())?)?;
-                let traced = tracing.finish(&results.tensors())?;
+                let Some(traced) = tracing.finish(&results.tensors())? else {
+                    self.remember(Entry { signature, traced: None });
+                    return Ok(results);
+                };
                 // The structure must not keep the traced values, or what they captured.
                 let structure = results.map_tensors(&mut |result| Ok(result.constant(0, result.dtype(), &[])))?;
-                self.remember(Entry { signature, traced: traced.map(|traced| (structure, traced)) })
+                self.remember(Entry { signature, traced: Some((structure, traced)) })
             }
         };
         match &entry.traced {
@@ -144,6 +149,7 @@ fn is_differentiated(tensor: &Tensor) -> bool {
 fn is_within_transform(inputs: &[&Tensor]) -> bool {
     let is_transformed = |input: &&Tensor| input.is_traced() || !input.levels.is_empty() || is_differentiated(input);
     Tape::current() != Tape::Off
+        || Trace::is_under_way()
         || is_tracing()
         || keys::is_scoped()
         || !batch::mapped().is_empty()
@@ -152,11 +158,31 @@ fn is_within_transform(inputs: &[&Tensor]) -> bool {
 
 /// What a function does while this thread traces it, beside computing.
 struct Effects {
+    flag: TraceFlag,
+    /// The stand-in for each argument, and the memory that it stands for.
+    arguments: Vec<(Tensor, Value)>,
     /// A stand-in for the key of each unseeded draw.
     keys: Vec<Tensor>,
-    is_cacheable: bool,
     /// Leaves with an earlier id are from outside.
     start: u64,
+}
+
+impl Effects {
+    fn is_abandoned(&self) -> bool {
+        !self.flag.load(Ordering::Acquire)
+    }
+
+    /// Turns the trace into a plain call, so that the function need not run twice: each stand-in becomes a copy of
+    /// what it stands for, and all that was traced is then merely pending.
+    fn abandon(&mut self) {
+        let keys = self.keys.drain(..).map(|key| (key.clone(), keys::fresh(key.device()).value));
+        for (stand_in, memory) in self.arguments.drain(..).chain(keys) {
+            let (op, shape) = (Op::Elementwise(Elementwise::Cast(stand_in.dtype())), memory.layout.shape.clone());
+            let deferred = stand_in.value.cell.deferred().expect("a stand-in has no data");
+            *lock(&deferred.recipe) = Some(Recipe { op, inputs: Inputs(smallvec![memory]), shape });
+        }
+        self.flag.store(false, Ordering::Release);
+    }
 }
 
 thread_local! {
@@ -174,22 +200,22 @@ pub fn predates_tracing(node: &crate::history::Node) -> bool {
 
 /// Notes that the function being traced, if any, uses state that a plan would freeze. It is then called every time.
 pub fn forbid_caching() {
-    EFFECTS.with_borrow_mut(|effects| effects.iter_mut().for_each(|effects| effects.is_cacheable = false));
+    EFFECTS.with_borrow_mut(|effects| effects.iter_mut().for_each(Effects::abandon));
 }
 
 /// While tracing, a key that is fresh on each call.
 pub(crate) fn hidden_key(device: Device) -> Option<Tensor> {
     EFFECTS.with_borrow_mut(|effects| {
-        let keys = &mut effects.as_mut()?.keys;
-        keys.push(stand_in(DType::UInt64, device, &Layout::repeated(&[])));
+        let Effects { keys, flag, .. } = effects.as_mut().filter(|effects| !effects.is_abandoned())?;
+        keys.push(stand_in(flag, DType::UInt64, device, &Layout::repeated(&[])));
         keys.last().cloned()
     })
 }
 
 /// A traced tensor over just the memory that a layout spans.
-fn stand_in(dtype: DType, device: Device, layout: &Layout) -> Tensor {
+fn stand_in(flag: &TraceFlag, dtype: DType, device: Device, layout: &Layout) -> Tensor {
     let (lowest, len) = layout.extent();
-    let cell = Arc::new(Cell { dtype, device, len, state: State::deferred(None, true) });
+    let cell = Arc::new(Cell { dtype, device, len, state: State::deferred(None, Some(flag.clone())) });
     Tensor::from_value(Value { cell, layout: Layout { offset: layout.offset - lowest, ..layout.clone() } })
 }
 
@@ -200,22 +226,29 @@ struct Tracing {
 
 impl Tracing {
     fn begin(inputs: &[&Tensor]) -> Self {
+        let flag = TraceFlag::new(true.into());
         let argument = |input: &&Tensor| {
-            let stand_in = stand_in(input.dtype(), input.device(), &input.value.layout);
-            Tensor { history: input.history.clone(), is_unrecorded: input.is_unrecorded, ..stand_in }
+            let Value { cell, layout } = &input.value;
+            let (stand_in, (offset, len)) = (stand_in(&flag, cell.dtype, cell.device, layout), layout.extent());
+            let memory = Value { cell: cell.clone(), layout: Layout { offset, ..Layout::contiguous(smallvec![len]) } };
+            (Tensor { history: input.history.clone(), is_unrecorded: input.is_unrecorded, ..stand_in }, memory)
         };
-        EFFECTS.set(Some(Effects { keys: Vec::new(), is_cacheable: true, start: crate::history::next_id() }));
-        Self { arguments: inputs.iter().map(argument).collect(), _end: OnExit(|| EFFECTS.set(None)) }
+        let pairs: Vec<_> = inputs.iter().map(argument).collect();
+        let arguments = pairs.iter().map(|pair| pair.0.clone()).collect();
+        EFFECTS.set(Some(Effects { flag, arguments: pairs, keys: Vec::new(), start: crate::history::next_id() }));
+        Self { arguments, _end: OnExit(|| EFFECTS.set(None)) }
     }
 
-    /// The plan for these results, unless it could go stale.
+    /// The plan for these results, unless it could go stale. They are then computed instead.
     fn finish(self, results: &[&Tensor]) -> Result<Option<Traced>> {
-        let Effects { keys, is_cacheable, .. } = EFFECTS.take().expect("the trace has begun");
+        let mut effects = EFFECTS.take().expect("the trace has begun");
         let has_own_past =
             |result: &&Tensor| result.requires_grad() || is_differentiated(result) || !result.levels.is_empty();
-        if !is_cacheable || results.iter().any(has_own_past) {
-            return Ok(None);
+        if effects.is_abandoned() || results.iter().any(has_own_past) {
+            effects.abandon();
+            return results.iter().try_for_each(|result| result.value.cell.read("jit").map(drop)).map(|()| None);
         }
+        let keys = effects.keys;
         let (mut graph, mut cells) =
             Graph::claim(results.iter().map(|result| result.value.cell.clone()).collect(), true);
         let mut slots: FxHashMap<_, _> =
@@ -228,10 +261,9 @@ impl Tracing {
         let given: FxHashMap<_, _> = given.map(|(at, stand_in)| (Arc::as_ptr(&stand_in.value.cell), at)).collect();
         let mut sources = Vec::new();
         for (slot, cell) in cells.iter().enumerate().filter(|(slot, _)| graph.slots[*slot].is_input) {
-            let leaked = || error!(Transform, "jit", "the function uses a tensor that escaped from another trace");
             sources.push(match given.get(&Arc::as_ptr(cell)) {
                 Some(&at) => (slot, Input::Given(at)),
-                None if cell.is_traced() => return Err(leaked()),
+                None if cell.is_traced() => return Err(escaped()),
                 None => (slot, cell.read("jit").map(|_| Input::Constant(cell.clone()))?),
             });
         }

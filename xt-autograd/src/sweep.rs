@@ -40,6 +40,7 @@ impl Targets<'_> {
 /// The gradient so far of each node that depends on a target.
 pub struct Gradients<'a> {
     targets: Targets<'a>,
+    /// Those of 16-bit floats may be in `float32` until they are complete.
     sums: FxHashMap<u64, Option<Tensor>>,
     /// For a function with a derivative of its own, the gradients of its results.
     parts: FxHashMap<u64, Vec<Option<Tensor>>>,
@@ -60,7 +61,8 @@ pub fn sweep(seeds: Vec<(Arc<Node>, Tensor)>, targets: Targets<'_>) -> Result<Ve
     }
     let mut results = Vec::new();
     while let Some(node) = nodes.pop() {
-        let gradient = gradients.sums.remove(&node.id).flatten().map(|gradient| spread(gradient, &node)).transpose()?;
+        let complete = |sum: Tensor| spread(if sum.dtype() == node.dtype { sum } else { sum.cast(node.dtype) }, &node);
+        let gradient = gradients.sums.remove(&node.id).flatten().map(complete).transpose()?;
         if targets.includes(&node) {
             results.push((node, gradient));
         } else {

@@ -159,14 +159,16 @@ fn add_at(
     op: impl Fn(Write) -> Op,
 ) -> Result<Option<Tensor>> {
     let wide = g.dtype().widened();
+    let widened = |tensor: Tensor| if tensor.dtype() == wide { tensor } else { tensor.cast(wide) };
     let zeros = || constant(g, 0, wide, parent.visible_shape());
     let is_summed = |index: &&Tensor| hidden(index).any(|(level, _)| !parent.levels.contains(&level));
-    if wide != g.dtype() || indices.iter().any(is_summed) {
+    if indices.iter().any(is_summed) {
         return apply_onto(op(Write::Add), zeros()?, &[indices, &[&g.cast(wide)]].concat()).map(Some);
     }
-    let g = gradients.gathered(parent, g.clone())?;
-    gradients
-        .update(parent, |sum| apply_onto(op(Write::Add), sum.map_or_else(zeros, Ok)?, &[indices, &[&g]].concat()))?;
+    let g = gradients.gathered(parent, widened(g.clone()))?;
+    gradients.update(parent, |sum| {
+        apply_onto(op(Write::Add), sum.map(widened).map_or_else(zeros, Ok)?, &[indices, &[&g]].concat())
+    })?;
     Ok(None)
 }
 

@@ -64,8 +64,10 @@ pub fn pass_on(
         && !matches!(op, Op::Elementwise(Elementwise::Binary(Binary::Add | Binary::Sub | Binary::Mul)));
     let saved = Saved { node, inputs, dtype: if is_formula { node.dtype.widened() } else { node.dtype } };
     let g = if saved.dtype == node.dtype { g } else { g.cast(saved.dtype) };
-    for (at, parent) in node.parents.iter().enumerate() {
-        let Some(parent) = parent.as_deref().filter(|parent| gradients.wants(parent)) else { continue };
+    // A product's second operand is mostly a weight. Its gradient goes first, so that the saved activations are freed
+    // before their own gradient needs memory.
+    for at in (0..node.parents.len()).map(|at| if matches!(op, Op::MatMul) { 1 - at } else { at }) {
+        let Some(parent) = node.parents[at].as_deref().filter(|parent| gradients.wants(parent)) else { continue };
         if let Some(gradient) = of_operand(op, at, parent, &saved, &g, gradients)? {
             gradients
                 .add(parent, if gradient.dtype() == parent.dtype { gradient } else { gradient.cast(parent.dtype) })?;

@@ -56,8 +56,9 @@ impl Device {
         }
     }
 
+    /// The kernels behind the handle, for a backend that builds on another.
     #[inline]
-    pub(crate) fn backend(self) -> &'static dyn Backend {
+    pub fn backend(self) -> &'static dyn Backend {
         self.0
     }
 }

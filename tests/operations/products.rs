@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use xt::ndarray::ArrayView2;
 use xt::prelude::*;
 use xt::{Scalar, cpu};
-use xt_testdata::strategies::{Layout, Sample, Values, dtype, for_all, layout, shape};
+use xt_testdata::strategies::{Layout, Sample, Values, dtype, for_all, layout, noise, shape};
 
 use crate::oracle::*;
 
@@ -78,6 +78,28 @@ fn vectors() {
         let ([a, b], expected) = product(dtype, 1, &sizes, [true; 2], layouts);
         let result = if is_left { a.view.squeeze(0)?.matmul(&b.view) } else { a.view.matmul(&b.view.squeeze(1)?) };
         check("matmul", result, &expected, Match::Value);
+        Ok(())
+    });
+}
+
+/// Too large for a plain product to be quick, so both sides are multiplied by a random vector (Freivalds' check).
+#[test]
+fn matrices_of_many_blocks() {
+    let sizes = prop_oneof![
+        [60..600usize, 60..600, 60..600],
+        [1..40usize, 8100..17_000, 1..40],
+        [1..300usize, 1..300, 1000..2200]
+    ];
+    let inputs = (prop::sample::select(vec![Float32, Float64, Int32, Int64]), sizes, [layout(), layout()]);
+    for_all(10, inputs, |(dtype, [m, k, n], layouts)| {
+        let a = layouts[0].sample(cpu(), dtype, &[m, k], Values::Small);
+        let b = layouts[1].sample(cpu(), dtype, &[k, n], Values::Small);
+        let times = |matrix: &[Scalar], vector: &[i128]| -> Vec<i128> {
+            matrix.chunks(vector.len()).map(|row| row.iter().zip(vector).map(|(&x, y)| integer(x) * y).sum()).collect()
+        };
+        let probe: Vec<i128> = (0..n).map(|at| noise(1, at).into()).collect();
+        let result = elements(&a.view.matmul(&b.view)?);
+        prop_assert!(times(&result, &probe) == times(&a.elements, &times(&b.elements, &probe)));
         Ok(())
     });
 }

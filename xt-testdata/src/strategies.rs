@@ -59,6 +59,8 @@ pub enum Values {
     Ordinary,
     /// Any bits, with many zeros of both signs, infinities and extremes, and NaN once in so many.
     Extreme(u64),
+    /// Close to one of a few far-apart numbers, so that only the low bits tell most pairs apart.
+    Clustered,
     /// Ascending in memory, in runs of equal ones.
     Rising,
     /// Zeros, with a one once in so many.
@@ -68,7 +70,18 @@ pub enum Values {
 /// Any kind of values.
 pub fn values() -> impl Strategy<Value = Values> {
     use Values::*;
-    select(vec![Small, Units, Ordinary, Ordinary, Extreme(9), Extreme(5000), Extreme(u64::MAX), Rising, Sparse(300)])
+    select(vec![
+        Small,
+        Units,
+        Ordinary,
+        Ordinary,
+        Extreme(9),
+        Extreme(5000),
+        Extreme(u64::MAX),
+        Clustered,
+        Rising,
+        Sparse(300),
+    ])
 }
 
 /// Well-mixed bits that depend only on a seed and a position.
@@ -90,6 +103,10 @@ impl Values {
             (Self::Small, _) => Scalar::Int(i128::from(bits % 7) - 3),
             (Self::Units, _) if dtype.is_float() => Scalar::Int(i128::from(bits & 2) - 1),
             (Self::Units, _) => Scalar::Int(i128::from(bits | 1)),
+            (Self::Clustered, _) if dtype.is_float() => {
+                Scalar::Float([-1.5, 1.0, 1e4][(choice % 3) as usize] * (1.0 + (bits % 999) as f64 * f64::EPSILON))
+            }
+            (Self::Clustered, _) => Scalar::Int(i128::from((choice << 62) | (bits % 999))),
             (Self::Ordinary, _) if dtype.is_float() => Scalar::Float(bits as i64 as f64 / 2f64.powi(61)),
             (Self::Extreme(period), _) if dtype.is_float() && choice % period == 0 => {
                 Scalar::Float(f64::NAN.copysign(bits as i64 as f64))

@@ -17,9 +17,29 @@ pub trait Element:
     /// The dtype of this type.
     const DTYPE: DType;
 
+    /// The type that stands in for this one where a float is needed.
+    type Float: Float;
+
+    /// The type of its sums and products.
+    type Total: Number;
+
     /// Converts as `cast` does: floats round once, integers wrap, and a float saturates to an integer.
     fn from_scalar(scalar: Scalar) -> Self;
 }
+
+/// An element type that is not `bool`.
+pub trait Number: Element {}
+
+/// One of the four float types.
+pub trait Float: Number {}
+
+macro_rules! mark {
+    ($trait:ident: $($type:ty)*) => {
+        $(impl $trait for $type {})*
+    };
+}
+mark!(Number: u8 u16 u32 u64 i8 i16 i32 i64 f16 bf16 f32 f64);
+mark!(Float: f16 bf16 f32 f64);
 
 /// Rounds to `f32` so that rounding on to a 16-bit float amounts to rounding once: an inexact result is made odd.
 #[inline(always)]
@@ -46,11 +66,13 @@ fn to_odd(scalar: Scalar) -> f32 {
 }
 
 macro_rules! elements {
-    ($($type:ty: $dtype:ident, $kind:ident, |$scalar:ident| $convert:expr;)*) => {$(
+    ($($type:ty: $dtype:ident, $kind:ident, $float:ty, $total:ty, |$scalar:ident| $convert:expr;)*) => {$(
         impl sealed::Sealed for $type {}
 
         impl Element for $type {
             const DTYPE: DType = DType::$dtype;
+            type Float = $float;
+            type Total = $total;
 
             #[inline]
             fn from_scalar($scalar: Scalar) -> Self {
@@ -78,19 +100,19 @@ macro_rules! cast {
 }
 
 elements! {
-    bool: Bool, Bool, |scalar| scalar.to_f64() != 0.0;
-    u8: UInt8, Int, |scalar| cast!(scalar);
-    u16: UInt16, Int, |scalar| cast!(scalar);
-    u32: UInt32, Int, |scalar| cast!(scalar);
-    u64: UInt64, Int, |scalar| cast!(scalar);
-    i8: Int8, Int, |scalar| cast!(scalar);
-    i16: Int16, Int, |scalar| cast!(scalar);
-    i32: Int32, Int, |scalar| cast!(scalar);
-    i64: Int64, Int, |scalar| cast!(scalar);
-    f16: Float16, Float, |scalar| f16::from_f32(to_odd(scalar));
-    bf16: BFloat16, Float, |scalar| bf16::from_f32(to_odd(scalar));
-    f32: Float32, Float, |scalar| cast!(scalar);
-    f64: Float64, Float, |scalar| cast!(scalar);
+    bool: Bool, Bool, f32, i64, |scalar| scalar.to_f64() != 0.0;
+    u8: UInt8, Int, f32, u64, |scalar| cast!(scalar);
+    u16: UInt16, Int, f32, u64, |scalar| cast!(scalar);
+    u32: UInt32, Int, f32, u64, |scalar| cast!(scalar);
+    u64: UInt64, Int, f64, u64, |scalar| cast!(scalar);
+    i8: Int8, Int, f32, i64, |scalar| cast!(scalar);
+    i16: Int16, Int, f32, i64, |scalar| cast!(scalar);
+    i32: Int32, Int, f32, i64, |scalar| cast!(scalar);
+    i64: Int64, Int, f64, i64, |scalar| cast!(scalar);
+    f16: Float16, Float, f16, f16, |scalar| f16::from_f32(to_odd(scalar));
+    bf16: BFloat16, Float, bf16, bf16, |scalar| bf16::from_f32(to_odd(scalar));
+    f32: Float32, Float, f32, f32, |scalar| cast!(scalar);
+    f64: Float64, Float, f64, f64, |scalar| cast!(scalar);
 }
 
 /// Evaluates an expression with a name bound to the Rust type of a dtype.

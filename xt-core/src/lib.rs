@@ -32,7 +32,7 @@ pub use tensor::data::{Data, Literal, Nested};
 pub mod api {
     pub use crate::device::{Device, Hardware};
     pub use crate::dtype::DType;
-    pub use crate::element::Element;
+    pub use crate::element::{Element, Float, Number};
     pub use crate::error::{Error, ErrorKind, Result};
     pub use crate::ops::arg::Arg;
     pub use crate::ops::binary::functions::*;
@@ -52,9 +52,10 @@ pub mod api {
     pub use crate::scalar::Scalar;
     pub use crate::shape::{IntoAxes, IntoAxis, IntoShape, Keep, MAX_RANK};
     pub use crate::tensor::data::IntoData;
+    pub use crate::tensor::typed::*;
     pub use crate::tensor::{Tensor, Tolerance, assert_close};
     pub use crate::transform::jit::{Jit, jit};
-    pub use crate::transform::tree::Tree;
+    pub use crate::transform::tree::{Event, Key, Tree};
     pub use crate::transform::vmap::{MapAxes, vmap, vmap_axes};
     pub use {approx, half, ndarray};
 }

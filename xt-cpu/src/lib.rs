@@ -7,6 +7,7 @@
 //! - `XT_SIMD`: the widest instructions to use, one of `avx512`, `avx2` and `portable`.
 
 mod arg_reduce;
+mod array;
 mod copy;
 #[cfg(feature = "distributions")]
 mod distributions;
@@ -27,6 +28,7 @@ mod threads;
 
 use xt_core::{Device, Result, Tensor};
 
+pub use self::array::{ArrayExt, ArrayOperand};
 #[cfg(feature = "distributions")]
 pub use self::distributions::{Sample, rand_distr};
 pub use self::pool::{POOL_BYTE_LIMIT, empty_pool, pooled_bytes};

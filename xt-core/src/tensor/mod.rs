@@ -4,6 +4,7 @@ mod compare;
 pub(crate) mod data;
 mod display;
 mod read;
+pub(crate) mod typed;
 
 use std::sync::Arc;
 

@@ -94,8 +94,11 @@ impl Product {
     }
 
     /// Computes a product whose `b` fits the second-level cache.
+    ///
+    /// # Safety
+    /// The matrices must be valid.
     #[inline]
-    unsafe fn block<S: Simd, T: Lane>(&self, simd: S, accumulates: bool) {
+    pub unsafe fn block<S: Simd, T: Lane>(&self, simd: S, accumulates: bool) {
         let Self { a, b, c, m, k, n, b_end } = *self;
         let (width, lanes) = (size_of::<T>(), T::Vector::<S>::LEN);
         let strip = lanes * tile_vectors::<S>();

@@ -2,11 +2,12 @@
 
 mod blocked;
 mod micro;
+mod narrow;
 
 use fearless_simd::prelude::*;
+use xt_core::Result;
 use xt_core::layout::Layout;
-use xt_core::op::{Along, Elementwise, Reduction};
-use xt_core::{DType, Result};
+use xt_core::op::{Along, Reduction};
 
 use self::blocked::{BLOCK_ROW_BYTES, Method, Product};
 use self::micro::{TILE_ROWS, tile_vectors};
@@ -27,39 +28,10 @@ pub unsafe fn run(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
     // SAFETY: as required.
     unsafe {
         if a.dtype.size() < 4 {
-            return widened(a, b, out);
+            return narrow::run(a, b, out);
         }
         with_simd!(simd => with_total!(a.dtype, T => batched::<_, T>(simd, a, b, out)))
     }
-}
-
-/// Multiplies narrow dtypes in 32 bits.
-unsafe fn widened(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
-    let wide = if a.dtype.is_float() { DType::Float32 } else { DType::Int32 };
-    // Converts each element once, in the order of memory, and returns the layout that shows the same matrices.
-    let convert = |input: Input<'_>| -> Result<(Scratch, Layout)> {
-        let mut order: xt_core::shape::Dims = (0..input.layout.shape.len()).collect();
-        order.sort_by_key(|&axis| std::cmp::Reverse(input.layout.strides[axis].unsigned_abs()));
-        let mut distinct = input.layout.permuted(&order);
-        distinct.shape = distinct.axes().map(|(size, stride)| if stride == 0 { 1 } else { size }).collect();
-        let scratch = Scratch::for_elements("matmul", wide, distinct.count())?;
-        // SAFETY: the scratch has room.
-        unsafe { fused::elementwise(Elementwise::Cast(wide), &[Input { layout: &distinct, ..input }], scratch.start) };
-        let dense = Layout::contiguous(distinct.shape).permuted(&xt_core::shape::inverse(&order));
-        let strides = dense.axes().map(|(size, stride)| if size == 1 { 0 } else { stride }).collect();
-        Ok((scratch, Layout { shape: input.layout.shape.clone(), strides, offset: 0 }))
-    };
-    let (left, right, rank) = (convert(a)?, convert(b)?, a.layout.shape.len());
-    let results =
-        Layout::contiguous([a.layout.count() / a.layout.shape[rank - 1] * b.layout.shape[rank - 1]][..].into());
-    let product = Scratch::for_elements("matmul", wide, results.count())?;
-    let input = |scratch: &Scratch, layout| Input { base: scratch.start, dtype: wide, layout };
-    // SAFETY: each scratch holds its layout.
-    unsafe {
-        run(input(&left.0, &left.1), input(&right.0, &right.1), product.start)?;
-        fused::elementwise(Elementwise::Cast(a.dtype), &[input(&product, &results)], out);
-    }
-    Ok(())
 }
 
 unsafe fn batched<S: Simd, T: Lane>(simd: S, a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {

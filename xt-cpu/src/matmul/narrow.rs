@@ -1,0 +1,159 @@
+//! Products of 8- and 16-bit dtypes, which are computed in 32 bits.
+
+use fearless_simd::Simd;
+use xt_core::layout::Layout;
+use xt_core::op::Elementwise;
+use xt_core::shape::{Dims, inverse};
+use xt_core::{DType, Result};
+
+use super::blocked::{Method, Product};
+use crate::copy::Plane;
+use crate::fused;
+use crate::kernels::Input;
+use crate::loops::{self, Loop, Tile};
+use crate::pool::Scratch;
+use crate::simd::with_simd;
+use crate::threads::{self, Shared};
+
+/// With no more rows than this on one side, the time goes to reading the other side, which is then not stored widened.
+const FEW_ROWS: usize = 6;
+
+/// The elements that are widened at once, which the first-level cache holds.
+const BLOCK: usize = 6 << 10;
+
+/// A tensor in 32 bits.
+struct Widened {
+    memory: Scratch,
+    dtype: DType,
+    layout: Layout,
+}
+
+impl Widened {
+    fn empty(narrow: DType, shape: Dims) -> Result<Self> {
+        let (dtype, layout) =
+            (if narrow.is_float() { DType::Float32 } else { DType::Int32 }, Layout::contiguous(shape));
+        Ok(Self { memory: Scratch::for_elements("matmul", dtype, layout.count())?, dtype, layout })
+    }
+
+    /// Converts each element once, in the order of memory.
+    unsafe fn of(input: Input<'_>) -> Result<Self> {
+        let mut order: Dims = (0..input.layout.shape.len()).collect();
+        order.sort_by_key(|&axis| std::cmp::Reverse(input.layout.strides[axis].unsigned_abs()));
+        let mut distinct = input.layout.permuted(&order);
+        distinct.shape = distinct.axes().map(|(size, stride)| if stride == 0 { 1 } else { size }).collect();
+        let wide = Self::empty(input.dtype, distinct.shape.clone())?;
+        // SAFETY: the caller's input is valid, and the scratch has room.
+        unsafe {
+            fused::elementwise(
+                Elementwise::Cast(wide.dtype),
+                &[Input { layout: &distinct, ..input }],
+                wide.memory.start,
+            )
+        };
+        let strides = wide
+            .layout
+            .permuted(&inverse(&order))
+            .axes()
+            .map(|(size, stride)| if size == 1 { 0 } else { stride })
+            .collect();
+        Ok(Self { layout: Layout { shape: input.layout.shape.clone(), strides, offset: 0 }, ..wide })
+    }
+
+    fn input(&self) -> Input<'_> {
+        Input { base: self.memory.start, dtype: self.dtype, layout: &self.layout }
+    }
+}
+
+/// # Safety
+/// As for [`super::run`].
+pub unsafe fn run(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
+    let rank = a.layout.shape.len();
+    let (m, k, n) = (a.layout.count() / a.layout.shape[rank - 1], a.layout.shape[rank - 1], b.layout.shape[rank - 1]);
+    let product = Widened::empty(a.dtype, [m * n][..].into())?;
+    let plane = |input: Input<'_>| Plane::last_of(input.first(), input.layout);
+    let streams = |few: usize, large: Plane, columns: usize| {
+        let suits = large.column == 1 || large.row == 1 && (16..=BLOCK).contains(&k);
+        rank == 2 && a.dtype.is_half() && few <= FEW_ROWS && k * columns > 4 * BLOCK && suits
+    };
+    // SAFETY: the caller's operands are valid, and each scratch holds its layout.
+    unsafe {
+        let c = Plane::dense(product.memory.start, n);
+        if streams(m, plane(b), n) {
+            let few = Widened::of(a)?;
+            streamed(Product { a: plane(few.input()), b: plane(b), c, m, k, n, b_end: 0 }, a.dtype);
+        } else if n == 1 && streams(n, plane(a).transposed(), m) {
+            let (few, c) = (Widened::of(b)?, Plane::dense(c.start, m));
+            let flipped =
+                Product { a: plane(few.input()).transposed(), b: plane(a).transposed(), c, m: n, k, n: m, b_end: 0 };
+            streamed(flipped, a.dtype);
+        } else {
+            super::run(Widened::of(a)?.input(), Widened::of(b)?.input(), c.start)?;
+        }
+        fused::elementwise(Elementwise::Cast(a.dtype), &[product.input()], out);
+    }
+    Ok(())
+}
+
+/// Computes a product whose `b` is still of a 16-bit float, widening one block of that at a time.
+unsafe fn streamed(product: Product, dtype: DType) {
+    const UNIT: usize = 64;
+    let (widen, units) = (loops::widening(dtype), product.n.div_ceil(UNIT));
+    let shares = if product.b.column == 1 { threads::thread_count() } else { 8 * threads::thread_count() }.min(units);
+    threads::split(shares, product.k * product.n, |parts| {
+        let staging = Scratch::bounded(4 * (BLOCK + UNIT));
+        for part in parts {
+            let [first, end] = [part.start, part.end].map(|share| product.n.min(share * units / shares * UNIT));
+            let own =
+                Product { b: product.b.from(0, first, 2), c: product.c.from(0, first, 4), n: end - first, ..product };
+            // SAFETY: each part has its own columns.
+            with_simd!(simd => unsafe { in_blocks(simd, &own, widen, staging.start) });
+        }
+    });
+}
+
+unsafe fn in_blocks<S: Simd>(simd: S, product: &Product, widen: Loop, staging: Shared) {
+    let Product { a, b, c, m, k, n, .. } = *product;
+    let stage = |from: Plane, rows: usize, len: usize| {
+        for row in 0..rows {
+            widen(&Tile { out: staging.add(4 * row * len), operands: [from.from(row, 0, 2).start; 3], len, start: 0 });
+        }
+        Plane::dense(staging, len)
+    };
+    let b_end = staging.add(4 * (BLOCK + 16)).0.addr();
+    // SAFETY: each block is in the caller's matrices, and fits the staging.
+    unsafe {
+        if b.column != 1 {
+            for column in (0..n).step_by(BLOCK / k) {
+                let count = (BLOCK / k).min(n - column);
+                let staged = stage(b.from(0, column, 2).transposed(), count, k);
+                let dots = Product {
+                    a: staged,
+                    b: a.transposed(),
+                    c: c.from(0, column, 4).transposed(),
+                    m: count,
+                    k,
+                    n: m,
+                    b_end,
+                };
+                dots.run::<S, f32>(simd, Method::Dots);
+            }
+            return;
+        }
+        const DEPTH: usize = 8;
+        for term in (0..k).step_by(DEPTH) {
+            for column in (0..n).step_by(BLOCK / DEPTH) {
+                let (k, n) = (DEPTH.min(k - term), (BLOCK / DEPTH).min(n - column));
+                let block = Product {
+                    a: a.from(0, term, 4),
+                    b: stage(b.from(term, column, 2), k, n),
+                    c: c.from(0, column, 4),
+                    m,
+                    k,
+                    n,
+                    b_end,
+                };
+                block.block::<S, f32>(simd, term > 0);
+            }
+        }
+    }
+}

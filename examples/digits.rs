@@ -1,6 +1,7 @@
 //! Trains a 64-64-10 network to read handwritten digits, with the tape.
 
 use xt::Result;
+use xt::nn::{Sgd, cross_entropy};
 use xt::prelude::*;
 use xt_testdata::Digits;
 
@@ -12,6 +13,7 @@ struct Linear {
     weight: Tensor,
     bias: Tensor,
 }
+xt::tree!(Linear { weight, bias });
 
 impl Linear {
     fn new(inputs: usize, outputs: usize) -> Result<Self> {
@@ -28,19 +30,12 @@ struct Network {
     hidden: Linear,
     output: Linear,
 }
+xt::tree!(Network { hidden, output });
 
 impl Network {
     fn forward(&self, pixels: &Tensor) -> Result<Tensor> {
         self.output.forward(&self.hidden.forward(pixels)?.relu())
     }
-
-    fn parameters(&mut self) -> [&mut Tensor; 4] {
-        [&mut self.hidden.weight, &mut self.hidden.bias, &mut self.output.weight, &mut self.output.bias]
-    }
-}
-
-fn cross_entropy(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
-    Ok(-logits.log_softmax(-1)?.take_along_axis(&labels.unsqueeze(1)?, 1)?.mean(..)?)
 }
 
 fn tensors(digits: Digits) -> (Tensor, Tensor) {
@@ -68,6 +63,7 @@ fn main() -> Result<()> {
     let (train, test) = xt_testdata::digits();
     let ((x, y), (test_x, test_y)) = (tensors(train), tensors(test));
     let mut network = Network { hidden: Linear::new(64, 64)?, output: Linear::new(64, 10)? };
+    let mut optimizer = Sgd::new(&network, LEARNING_RATE)?;
 
     for epoch in 1..=EPOCHS {
         let order = xt::make().permutation(y.numel())?;
@@ -75,10 +71,8 @@ fn main() -> Result<()> {
             let batch = order.index(ix![start..start + BATCH])?;
             let (x, y) = (x.take(&batch, 0)?, y.take(&batch, 0)?);
             tape(|| cross_entropy(&network.forward(&x)?, &y)?.backward())?;
-            for parameter in network.parameters() {
-                let gradient = parameter.take_grad().expect("the loss depends on every parameter");
-                *parameter -= LEARNING_RATE * gradient;
-            }
+            let gradients = xt::take_grads(&network)?;
+            optimizer.step(&mut network, &gradients)?;
         }
         if epoch % 10 == 0 {
             println!("epoch {epoch:>2}  loss {:.4}", cross_entropy(&network.forward(&x)?, &y)?);

@@ -22,6 +22,8 @@ pub use xt_autograd::*;
 pub use xt_core::api::*;
 pub use xt_core::{ix, tree, with_element};
 pub use xt_cpu::*;
+#[cfg(feature = "nn")]
+pub use xt_nn as nn;
 #[cfg(feature = "init")]
 pub use xt_nn_init::*;
 #[cfg(feature = "seq")]
@@ -36,7 +38,18 @@ pub mod prelude {
     pub use crate::Init;
     #[cfg(feature = "distributions")]
     pub use crate::Sample;
+    pub use crate::{ArrayExt, Keep, Tensor, ToCpu, Tree, ix, jit, tensor, vmap};
     #[cfg(feature = "autograd")]
     pub use crate::{Backward, grad, tape, value_and_grad};
-    pub use crate::{Keep, Tensor, ToCpu, Tree, ix, jit, tensor, vmap};
+}
+
+/// Runs the code in the README and the manual as tests.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident $path:literal)*) => {
+            $(#[doc = include_str!($path)] struct $name;)*
+        };
+    }
+    pages!(Readme "../README.md" Guide "../docs/guide.md");
 }

@@ -14,4 +14,4 @@ mod tape;
 pub use self::check::check_grads;
 pub use self::custom::{checkpoint, custom_vjp};
 pub use self::functional::{Pullback, grad, hessian, jacobian, jvp, value_and_grad, value_and_grad_with_aux, vjp};
-pub use self::tape::{Backward, tape};
+pub use self::tape::{Backward, take_grads, tape};

@@ -5,7 +5,7 @@ use std::sync::{MutexGuard, PoisonError};
 use xt_core::history::{self, Node, Origin, Tape};
 use xt_core::primitive::constant;
 use xt_core::transform::jit;
-use xt_core::{Result, Tensor, add, ensure, error};
+use xt_core::{Result, Tensor, Tree, add, ensure, error};
 
 use crate::sweep::{Targets, sweep, zeros};
 
@@ -21,6 +21,25 @@ use crate::sweep::{Targets, sweep, zeros};
 #[doc(alias("autograd", "no_grad"))]
 pub fn tape<R>(f: impl FnOnce() -> R) -> R {
     Tape::On.during(f)
+}
+
+/// Removes the gradients that a tree of leaves has gathered, and returns them. A leaf that has none gives zeros.
+///
+/// # Errors
+/// If a tensor is no leaf, or no leaf has a gradient. None is then removed.
+pub fn take_grads<T: Tree>(leaves: T) -> Result<T::Owned> {
+    let is_leaf = |tensor: &Tensor| history::of(tensor).is_some_and(|node| matches!(node.origin, Origin::Leaf(_)));
+    let tensors = leaves.tensors();
+    if let Some(at) = tensors.iter().position(|tensor| !is_leaf(tensor)) {
+        let name = &leaves.named_tensors()[at].0;
+        return Err(error!(Transform, "take_grads", "the tensor {name:?} is no leaf; call `requiring_grad` on it"));
+    }
+    let has_any = tensors.iter().any(|leaf| leaf.grad().is_some());
+    ensure!(has_any, Transform, "take_grads", "no leaf has a gradient; call `backward` first");
+    // All are read before any is removed, since two may be one leaf.
+    let gradients = leaves.map_tensors(&mut |leaf| Ok(leaf.grad().unwrap_or_else(|| leaf.zeros_like())));
+    tensors.iter().for_each(|leaf| leaf.zero_grad());
+    gradients
 }
 
 /// The tape's methods on tensors. [`Tensor::requiring_grad`] makes a leaf.

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::history::{Origin, Record};
 use crate::layout::{Layout, Span};
-use crate::op::{Op, View};
+use crate::op::{Op, View, Window};
 use crate::run::run;
 use crate::run::value::Value;
 use crate::scope::{OnExit, lock};
@@ -170,6 +170,7 @@ fn shifted(op: &Op, sizes: &[usize]) -> Op {
             Op::View(View::Permute((0..by).chain(axes.iter().map(|axis| axis + by)).collect()))
         }
         Op::View(View::Slice(own)) => Op::View(View::Slice(spans(own))),
+        Op::View(View::Window(window)) => Op::View(View::Window(Window { axis: window.axis + by, ..*window })),
         Op::WriteSlice(write, own) => Op::WriteSlice(*write, spans(own)),
         Op::Reduce(reduction, axes) => Op::Reduce(*reduction, axes.start + by..axes.end + by),
         Op::Scan(reduction, axis) => Op::Scan(*reduction, axis + by),

@@ -1,5 +1,6 @@
 //! Where a tensor's elements lie in its buffer. Views are arithmetic on this alone.
 
+use crate::op::Window;
 use crate::shape::{Dims, Ints, count};
 
 /// A shape, with the distance in elements between neighbours on each axis. Strides may be zero or negative.
@@ -179,6 +180,25 @@ impl Layout {
             *stride = if size == 1 { 0 } else { own };
         }
         broadcast
+    }
+
+    pub(crate) fn windowed(&self, window: &Window) -> Self {
+        let (mut windowed, axis) = (self.clone(), window.axis);
+        let span = window.span(0, self.shape[axis]);
+        (windowed.shape[axis], windowed.strides[axis]) = (span.len, self.strides[axis] * span.step);
+        windowed.shape.insert(axis, window.size);
+        windowed.strides.insert(axis, if window.size > 1 { self.strides[axis] * window.dilation as isize } else { 0 });
+        windowed
+    }
+
+    /// Whether two positions may show one element.
+    pub(crate) fn may_overlap(&self) -> bool {
+        let mut axes: Vec<_> =
+            self.axes().filter(|axis| axis.0 > 1).map(|(size, stride)| (stride.unsigned_abs(), size)).collect();
+        axes.sort_unstable();
+        axes.into_iter()
+            .try_fold(0, |reach, (stride, size)| (stride > reach).then(|| reach + stride * (size - 1)))
+            .is_none()
     }
 
     /// Keeps one span of each axis.

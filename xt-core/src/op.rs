@@ -145,6 +145,29 @@ pub enum View {
     Broadcast(Dims),
     /// A span of each axis.
     Slice(Spans),
+    /// Sliding windows, which may overlap: an axis becomes the places in a window, and then the windows.
+    Window(Window),
+}
+
+/// Sliding windows along one axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Window {
+    /// The axis.
+    pub axis: usize,
+    /// The places in each window.
+    pub size: usize,
+    /// The distance from one window to the next.
+    pub step: usize,
+    /// The distance from one place in a window to the next.
+    pub dilation: usize,
+}
+
+impl Window {
+    /// The positions that one place takes in all the windows, on an axis that holds at least one window.
+    pub fn span(&self, place: usize, len: usize) -> Span {
+        let count = (len - (self.size - 1) * self.dilation - 1) / self.step + 1;
+        Span { start: place * self.dilation, len: count, step: if count > 1 { self.step as isize } else { 1 } }
+    }
 }
 
 /// Which part of each row's sorted order to return, and as what.
@@ -219,6 +242,7 @@ impl Op {
             Self::View(View::Permute(_)) => "permute",
             Self::View(View::Broadcast(_)) => "broadcast_to",
             Self::View(View::Slice(_)) => "slice",
+            Self::View(View::Window(_)) => "windows",
             Self::Reduce(reduction, _) => reduction.name(),
             Self::ArgReduce(Reduction::Min) => "argmin",
             Self::ArgReduce(_) => "argmax",
@@ -249,9 +273,7 @@ impl Op {
             | Self::WriteSlice(..)
             | Self::Scatter { .. }
             | Self::Transfer(_) => copied(first),
-            Self::View(View::Reshape(shape) | View::Broadcast(shape)) => shape.clone(),
-            Self::View(View::Permute(axes)) => axes.iter().map(|&axis| first[axis]).collect(),
-            Self::View(View::Slice(spans)) => spans.iter().map(|span| span.len).collect(),
+            Self::View(_) => unreachable!("a view's shape is its layout's"),
             Self::Reduce(_, axes) => {
                 let mut shape = copied(first);
                 shape[axes.clone()].fill(1);

@@ -105,6 +105,17 @@ fn of_operand(
         Op::View(View::Slice(spans)) => {
             return add_at(parent, g, &[], gradients, |write| Op::WriteSlice(write, spans.clone()));
         }
+        Op::View(View::Window(window)) => {
+            for (place, part) in g.split(&vec![1; window.size], window.axis)?.iter().enumerate() {
+                let mut spans: Spans = shape.iter().map(|&size| Span::new(0, size)).collect();
+                spans[window.axis] = window.span(place, shape[window.axis]);
+                let part = add_at(parent, &part.squeeze(window.axis)?, &[], gradients, |write| {
+                    Op::WriteSlice(write, spans.clone())
+                })?;
+                part.map_or(Ok(()), |part| gradients.add(parent, part.cast(parent.dtype)))?;
+            }
+            return Ok(None);
+        }
         Op::Reduce(Reduction::Sum, _) => g.broadcast_to(shape)?,
         Op::Reduce(Reduction::Prod, axes) => g * products::of_others(saved.raw(0), axes)?,
         Op::Reduce(Reduction::Min | Reduction::Max, axes) => {

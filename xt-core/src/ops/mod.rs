@@ -18,3 +18,4 @@ pub(crate) mod select;
 pub(crate) mod shape;
 mod statistics;
 pub(crate) mod unary;
+mod windows;

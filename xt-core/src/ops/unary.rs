@@ -197,8 +197,11 @@ impl Tensor {
         if self.dtype().is_half() { f(&self.to_dtype(DType::Float32)?)?.to_dtype(self.dtype()) } else { f(self) }
     }
 
-    /// The same, in a float dtype.
-    pub(crate) fn computing_in_float(&self, f: impl FnOnce(&Self) -> Result<Self>) -> Result<Self> {
+    /// Calls a formula on the tensor as a float. A 16-bit one is widened first, and the result rounded once.
+    ///
+    /// # Errors
+    /// Those of `f`.
+    pub fn computing_in_float(&self, f: impl FnOnce(&Self) -> Result<Self>) -> Result<Self> {
         if self.dtype().is_float() { self.computing_wide(f) } else { f(&self.to_float()?) }
     }
 

@@ -106,6 +106,11 @@ fn rearrange(view: &View, input: &Value) -> Result<Value> {
     let layout = match view {
         View::Permute(axes) => input.layout.permuted(axes),
         View::Slice(spans) => input.layout.sliced(spans),
+        View::Window(window) => {
+            let layout = input.layout.windowed(window);
+            check_size("windows", &layout.shape, input.cell.dtype)?;
+            layout
+        }
         View::Broadcast(shape) => {
             check_size("broadcast_to", shape, input.cell.dtype)?;
             input.layout.broadcast(shape)

@@ -130,7 +130,7 @@ impl Tensor {
         crate::run::queue::flush(None);
         let is_own =
             Arc::get_mut(&mut self.value.cell).and_then(Cell::ready_mut).is_some_and(|data| data.is_writable());
-        if !is_own || self.value.layout.axes().any(|(size, stride)| size > 1 && stride == 0) {
+        if !is_own || self.value.layout.may_overlap() {
             self.value = self.detach().copied()?.computed()?.value;
         }
         let buffer = Arc::get_mut(&mut self.value.cell).and_then(Cell::ready_mut).expect("no one else holds it");
@@ -150,7 +150,7 @@ impl Tensor {
     }
 
     /// The start of the computed buffer.
-    fn host_start<T: Element>(&self, operation: &'static str) -> Result<*const T> {
+    pub(super) fn host_start<T: Element>(&self, operation: &'static str) -> Result<*const T> {
         self.check_readable::<T>(operation)?;
         let start = self.value.cell.read(operation)?.host().filter(|_| self.is_cpu());
         let elsewhere =

@@ -1,0 +1,173 @@
+//! Convolution and pooling, over `[batch, channels, ..]` or `[channels, ..]`.
+
+use xt_core::op::Window;
+use xt_core::{Result, Scalar, Tensor, add, div, ensure, select};
+
+/// The options of a convolution over `N` axes.
+#[derive(Clone, Copy, Debug)]
+pub struct Conv<'a, const N: usize> {
+    /// A term for each output channel.
+    pub bias: Option<&'a Tensor>,
+    /// The distance between windows.
+    pub stride: [usize; N],
+    /// The zeros added at both ends.
+    pub padding: [usize; N],
+    /// The distance between the places in a window.
+    pub dilation: [usize; N],
+    /// The number of parts into which both kinds of channel divide, each of which sees only its own.
+    pub groups: usize,
+}
+
+impl<const N: usize> Default for Conv<'_, N> {
+    fn default() -> Self {
+        Self { bias: None, stride: [1; N], padding: [0; N], dilation: [1; N], groups: 1 }
+    }
+}
+
+/// The windows of a pooling over `N` axes.
+#[derive(Clone, Copy, Debug)]
+pub struct Pool<const N: usize> {
+    /// The places in a window.
+    #[doc(alias = "kernel_size")]
+    pub size: [usize; N],
+    /// The distance between windows.
+    pub stride: [usize; N],
+    /// The places added at both ends, which is at most half the size.
+    pub padding: [usize; N],
+    /// The distance between the places in a window.
+    pub dilation: [usize; N],
+}
+
+impl<const N: usize> Pool<N> {
+    /// Windows that neither overlap nor leave gaps.
+    pub fn new(size: [usize; N]) -> Self {
+        Self { size, stride: size, padding: [0; N], dilation: [1; N] }
+    }
+
+    /// The tensor with its last axes padded, and the windows along each of those, the last first.
+    fn over(&self, x: &Tensor, fill: Scalar) -> Result<(Tensor, impl Iterator<Item = Window>)> {
+        let shape = x.shape();
+        let has_rank = (N + 1..=N + 2).contains(&shape.len());
+        ensure!(has_rank, Shape, "", "needs channels and {N} more axes, after an optional batch, but got {shape:?}");
+        let first = shape.len() - N;
+        let widths: Vec<_> = std::iter::repeat_n(0, first).chain(self.padding).map(|width| [width; 2]).collect();
+        let padded = if self.padding == [0; N] { x.clone() } else { x.pad(&widths, fill)? };
+        let window = move |at: usize| Window {
+            axis: first + at,
+            size: self.size[at],
+            step: self.stride[at],
+            dilation: self.dilation[at],
+        };
+        Ok((padded, (0..N).rev().map(window)))
+    }
+
+    /// Combines the places of each window, one axis at a time.
+    fn fold(&self, x: &Tensor, fill: Scalar, combine: impl Fn(Tensor, Tensor) -> Result<Tensor>) -> Result<Tensor> {
+        let Self { size, padding, .. } = self;
+        let is_modest = (0..N).all(|at| padding[at] <= size[at] / 2);
+        ensure!(is_modest, Argument, "", "the padding {padding:?} is more than half the size {size:?}");
+        let (padded, mut windows) = self.over(x, fill)?;
+        windows.try_fold(padded, |x, window| {
+            let places = x.dilated_windows(window)?.split(&vec![1; window.size], window.axis)?;
+            places[1..].iter().cloned().try_fold(places[0].clone(), &combine)?.squeeze(window.axis)
+        })
+    }
+
+    fn max(&self, x: &Tensor) -> Result<Tensor> {
+        let dtype = x.dtype();
+        let lowest = if dtype.is_float() {
+            Scalar::Float(f64::NEG_INFINITY)
+        } else {
+            Scalar::Int(if dtype.is_integer() && !dtype.is_unsigned() { -1 << (8 * dtype.size() - 1) } else { 0 })
+        };
+        self.fold(x, lowest, |best, later| select(&(later.greater(&best)? | later.isnan()), later, best))
+    }
+
+    fn mean(&self, x: &Tensor) -> Result<Tensor> {
+        x.computing_in_float(|x| {
+            div(self.fold(x, 0.into(), add)?, self.size.iter().map(|&size| size as f64).product::<f64>())
+        })
+    }
+}
+
+impl<const N: usize> Conv<'_, N> {
+    /// The windows become the columns of a matrix for each example and group, which the weights multiply.
+    fn apply(&self, x: &Tensor, weight: &Tensor) -> Result<Tensor> {
+        let (Self { stride, padding, dilation, groups, .. }, filters) = (*self, weight.shape());
+        let Some((&[outputs, inputs], &size)) =
+            filters.split_last_chunk::<N>().and_then(|(lead, size)| Some((<&[usize; 2]>::try_from(lead).ok()?, size)))
+        else {
+            return Err(xt_core::error!(
+                Shape,
+                "",
+                "the weight must be [out, in / groups] and {N} sizes, not {filters:?}"
+            ));
+        };
+        let pool = Pool { size, stride, padding, dilation };
+        let (padded, mut windows) = pool.over(x, 0.into())?;
+        let (batch, channels) = (&x.shape()[..x.ndim() - N - 1], x.shape()[x.ndim() - N - 1]);
+        let divides = groups > 0 && inputs.checked_mul(groups) == Some(channels) && outputs % groups == 0;
+        ensure!(divides, Shape, "", "a weight of shape {filters:?} in {groups} groups does not suit {:?}", x.shape());
+        let windowed = windows.try_fold(padded, |x, window| x.dilated_windows(window))?;
+        let first = batch.len() + 1;
+        let places_first: Vec<usize> =
+            (0..first).chain((0..2).flat_map(|part| (0..N).map(move |at| first + 2 * at + part))).collect();
+        let windowed = windowed.permute(places_first)?;
+        let (positions, terms) = (&windowed.shape()[first + N..], inputs * size.iter().product::<usize>());
+        let columns = windowed.reshape([batch, &[groups, terms, positions.iter().product()]].concat())?;
+        let product = weight.reshape([groups, outputs / groups, terms])?.matmul(&columns)?;
+        let result = product.reshape([batch, &[outputs], positions].concat())?;
+        let Some(bias) = self.bias else { return Ok(result) };
+        ensure!(bias.shape() == [outputs], Shape, "", "the bias has the shape {:?}, not [{outputs}]", bias.shape());
+        add(result, bias.reshape([&[outputs][..], &[1; N]].concat())?)
+    }
+}
+
+macro_rules! convolutions {
+    ($($(#[$doc:meta])* $name:ident $axes:literal)*) => {$(
+        $(#[$doc])*
+        ///
+        /// # Errors
+        /// If the shapes do not match so, a window is larger than the padded input, or a stride or a dilation is 0.
+        pub fn $name(x: &Tensor, weight: &Tensor, options: Conv<'_, $axes>) -> Result<Tensor> {
+            options.apply(x, weight).map_err(|error| error.within(stringify!($name)))
+        }
+    )*};
+}
+
+convolutions! {
+    /// Correlates `[batch, in, length]` with a weight of `[out, in / groups, size]`.
+    ///
+    /// ```
+    /// use xt::nn::{Conv, conv1d};
+    /// let edges = conv1d(&xt::tensor![[1.0, 4.0, 9.0]], &xt::tensor![[[-1.0, 1.0]]], Conv::default())?;
+    /// assert_eq!(edges, xt::tensor![[3.0, 5.0]]);
+    /// # Ok::<(), xt::Error>(())
+    /// ```
+    conv1d 1
+    /// Correlates `[batch, in, height, width]` with a weight of `[out, in / groups, rows, columns]`.
+    conv2d 2
+}
+
+macro_rules! poolings {
+    ($($(#[$doc:meta])* $name:ident $rule:ident $axes:literal)*) => {$(
+        $(#[$doc])*
+        ///
+        /// # Errors
+        /// If the rank is wrong, a window is larger than the padded input, or a size, stride or dilation is 0.
+        pub fn $name(x: &Tensor, pool: Pool<$axes>) -> Result<Tensor> {
+            pool.$rule(x).map_err(|error| error.within(stringify!($name)))
+        }
+    )*};
+}
+
+poolings! {
+    /// The greatest element of each window along the last axis. Of equal ones, the first gets the gradient.
+    max_pool1d max 1
+    /// The greatest element of each window along the last two axes. Of equal ones, the first gets the gradient.
+    max_pool2d max 2
+    /// The mean of each window along the last axis. Padding counts as zeros.
+    avg_pool1d mean 1
+    /// The mean of each window along the last two axes. Padding counts as zeros.
+    avg_pool2d mean 2
+}

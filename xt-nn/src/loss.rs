@@ -1,0 +1,100 @@
+//! Losses. Each is a mean, and those that end in `_each` leave that to the caller, who can then weight or mask it.
+
+use xt_core::{DType, Result, Tensor, ensure, select};
+
+use crate::softplus;
+
+/// Broadcasting `[n, 1]` against `[n]` would silently give a loss over all pairs.
+fn check_same_shape(name: &'static str, predictions: &Tensor, targets: &Tensor) -> Result<()> {
+    let (own, given) = (predictions.shape(), targets.shape());
+    ensure!(own == given, Shape, name, "the predictions have the shape {own:?}, but the targets {given:?}");
+    Ok(())
+}
+
+/// The mean cross-entropy of logits whose last axis is the classes.
+///
+/// The targets are integer labels, with the logits' other axes, or float probabilities, with all of them.
+///
+/// ```
+/// let loss = xt::nn::cross_entropy(&xt::tensor![[0.0, 0.0]], &xt::tensor![1])?;
+/// assert_eq!(loss.item::<f32>()?, 2f32.ln());
+/// # Ok::<(), xt::Error>(())
+/// ```
+///
+/// # Errors
+/// If the shapes do not match, or a label is negative or not below the number of classes.
+pub fn cross_entropy(logits: &Tensor, targets: &Tensor) -> Result<Tensor> {
+    logits.computing_in_float(|logits| cross_entropy_each(logits, targets)?.mean(..))
+}
+
+/// The [`cross_entropy`] of each example.
+///
+/// # Errors
+/// As for that.
+pub fn cross_entropy_each(logits: &Tensor, targets: &Tensor) -> Result<Tensor> {
+    let (name, shape, given) = ("cross_entropy", logits.shape(), targets.shape());
+    let Some((&classes, examples)) = shape.split_last() else {
+        return Err(xt_core::error!(Shape, name, "the logits have rank 0, and so no axis of classes"));
+    };
+    if targets.dtype().is_float() {
+        check_same_shape(name, logits, targets)?;
+        let terms = |logits: &Tensor| Ok(select(&targets.equal(0)?, 0, logits.log_softmax(-1)?)? * targets);
+        return logits.computing_in_float(|logits| Ok(-terms(logits)?.sum(-1)?));
+    }
+    ensure!(given == examples, Shape, name, "logits of shape {shape:?} need labels of {examples:?}, not {given:?}");
+    let unknown = |error: xt_core::Error| match error.kind() {
+        xt_core::ErrorKind::Index => out_of_range(name, targets, classes),
+        _ => error.within(name),
+    };
+    let labels = counted_from_start(targets)?.unsqueeze(-1)?;
+    logits.computing_in_float(|logits| {
+        Ok(-logits.log_softmax(-1)?.take_along_axis(&labels, -1).map_err(unknown)?.squeeze(-1)?)
+    })
+}
+
+/// Makes negative indices out of range, where `take` would count them from the end.
+pub(crate) fn counted_from_start(indices: &Tensor) -> Result<Tensor> {
+    if indices.dtype().is_unsigned() || !indices.dtype().is_integer() {
+        return Ok(indices.clone());
+    }
+    Ok(indices.cast(DType::Int64).cast(DType::UInt64))
+}
+
+pub(crate) fn out_of_range(name: &'static str, indices: &Tensor, count: usize) -> xt_core::Error {
+    let all = indices.reveal_batch_dims();
+    let [least, most] =
+        [all.min(..), all.max(..)].map(|end| end.map_or_else(|error| error.to_string(), |end| end.to_string()));
+    xt_core::error!(Index, name, "the indices go from {least} to {most}, but must be in 0..{count}")
+}
+
+/// The mean binary cross-entropy of logits, for targets from 0 to 1.
+///
+/// # Errors
+/// If the shapes differ.
+pub fn binary_cross_entropy_with_logits(logits: &Tensor, targets: &Tensor) -> Result<Tensor> {
+    logits.computing_in_float(|logits| binary_cross_entropy_with_logits_each(logits, targets)?.mean(..))
+}
+
+/// The [`binary_cross_entropy_with_logits`] of each element.
+///
+/// # Errors
+/// As for that.
+pub fn binary_cross_entropy_with_logits_each(logits: &Tensor, targets: &Tensor) -> Result<Tensor> {
+    check_same_shape("binary_cross_entropy_with_logits", logits, targets)?;
+    logits.computing_in_float(|x| {
+        // Taken from the side on which the logit is negative, a confident right answer does not cancel.
+        let (is_positive, y) = (x.greater(0)?, targets.cast(x.dtype()));
+        let negative = select(&is_positive, -x, x)?;
+        Ok(softplus(&negative) - &negative * select(&is_positive, 1 - &y, &y)?)
+    })
+}
+
+/// The mean of the squared differences.
+///
+/// # Errors
+/// If the shapes differ.
+#[doc(alias = "mse_loss")]
+pub fn squared_error(predictions: &Tensor, targets: &Tensor) -> Result<Tensor> {
+    check_same_shape("squared_error", predictions, targets)?;
+    predictions.computing_in_float(|predictions| xt_core::sub(predictions, targets)?.square().mean(..))
+}

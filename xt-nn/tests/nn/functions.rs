@@ -1,0 +1,115 @@
+use xt::Result;
+use xt::nn::*;
+use xt::prelude::*;
+
+use crate::{assert_all_close, fixture};
+
+/// Checks a function and its gradients: on the tape, under `jit`, and under `vmap`.
+fn check(name: &str, function: fn(&[Tensor]) -> Result<Tensor>) {
+    let (floats, others): (Vec<_>, Vec<_>) = fixture(name, "inputs").into_iter().partition(|x| x.dtype().is_float());
+    let (seed, expected) = (&fixture(name, "seed")[0], [fixture(name, "result"), fixture(name, "gradients")].concat());
+    let forward = |floats: &Vec<Tensor>| function(&[&floats[..], &others].concat());
+    let both = |floats: &Vec<Tensor>| {
+        let (result, pullback) = xt::vjp(floats, forward)?;
+        Ok([vec![result], pullback.call(seed)?].concat())
+    };
+    assert_all_close(&jit(both).call(&floats).unwrap(), &expected);
+
+    let leaves = floats.map_tensors(&mut |x| x.clone().requiring_grad()).unwrap();
+    tape(|| forward(&leaves)?.backward_with(seed)).unwrap();
+    assert_all_close(&xt::take_grads(&leaves).unwrap(), &expected[1..]);
+
+    let twice = |tensors: &[Tensor]| tensors.map_tensors(&mut |x| xt::stack([x, x], 0)).unwrap();
+    assert_all_close(&vmap(twice(&floats), both).unwrap(), &twice(&expected));
+}
+
+macro_rules! against_pytorch {
+    ($x:ident: $($name:ident => $call:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            check(stringify!($name), |$x| $call);
+        }
+    )*};
+}
+
+mod matches_pytorch {
+    use xt::nn::{self, Attention, Conv, Norm, Pool};
+
+    use super::check;
+
+    against_pytorch! { x:
+        silu => Ok(nn::silu(&x[0]));
+        softplus => Ok(nn::softplus(&x[0]));
+        leaky_relu => Ok(nn::leaky_relu(&x[0], 0.1));
+        gelu_tanh => Ok(nn::gelu_tanh(&x[0]));
+        cross_entropy => nn::cross_entropy(&x[0], &x[1]);
+        soft_cross_entropy => nn::cross_entropy(&x[0], &x[1]);
+        binary_cross_entropy => nn::binary_cross_entropy_with_logits(&x[0], &x[1]);
+        squared_error => nn::squared_error(&x[0], &x[1]);
+        layer_norm => nn::layer_norm(&x[0], Norm::affine(&x[1], &x[2]));
+        rms_norm => nn::rms_norm(&x[0], Norm { weight: Some(&x[1]), ..Norm::default() });
+        embedding => nn::embedding(&x[0], &x[1]);
+        attention => nn::attention(&x[0], &x[1], &x[2], Attention::default());
+        causal_attention => nn::attention(&x[0], &x[1], &x[2], Attention::CAUSAL);
+        masked_attention => nn::attention(&x[0], &x[1], &x[2], Attention { mask: Some(&x[3]), ..Attention::default() });
+        biased_attention => nn::attention(&x[0], &x[1], &x[2], Attention { mask: Some(&x[3]), scale: Some(0.3), causal: false });
+        conv1d => nn::conv1d(&x[0], &x[1], Conv { bias: Some(&x[2]), stride: [2], padding: [3], dilation: [2], groups: 1 });
+        conv2d => nn::conv2d(&x[0], &x[1], Conv::default());
+        grouped_conv2d =>
+            nn::conv2d(&x[0], &x[1], Conv { bias: Some(&x[2]), stride: [2, 1], padding: [1, 2], dilation: [1, 2], groups: 2 });
+        max_pool1d => nn::max_pool1d(&x[0], Pool { size: [3], stride: [1], padding: [1], dilation: [2] });
+        max_pool2d => nn::max_pool2d(&x[0], Pool { stride: [2, 2], padding: [1, 1], ..Pool::new([3, 3]) });
+        avg_pool1d => nn::avg_pool1d(&x[0], Pool::new([2]));
+        avg_pool2d => nn::avg_pool2d(&x[0], Pool { stride: [2, 2], padding: [1, 1], ..Pool::new([3, 3]) });
+    }
+}
+
+#[test]
+fn causal_queries_are_the_last_positions() {
+    let x = xt::make().seed(0).randn([5, 4]).unwrap();
+    let all = attention(&x, &x, &x, Attention::CAUSAL).unwrap();
+    for first in [3, 4] {
+        let last = attention(&x.index(ix![first..]).unwrap(), &x, &x, Attention::CAUSAL).unwrap();
+        xt::assert_close(&last, &all.index(ix![first..]).unwrap(), xt::Tolerance::new(1e-5, 1e-6));
+    }
+}
+
+#[test]
+fn dropout_keeps_the_mean_and_differs_by_call_and_example() {
+    let x = xt::ones([2, 50_000]);
+    let jitted = jit(|x: &Tensor| dropout(x, 0.25));
+    let (first, second) = (jitted.call(&x).unwrap(), jitted.call(&x).unwrap());
+    assert_ne!(first, second);
+    assert!((first.mean(..).unwrap().item::<f32>().unwrap() - 1.0).abs() < 0.02);
+    assert!((first.equal(0).unwrap().mean(..).unwrap().item::<f32>().unwrap() - 0.25).abs() < 0.02);
+    let each = vmap(&x, |x| dropout(x, 0.5)).unwrap();
+    assert_ne!(each.index(ix![0]).unwrap(), each.index(ix![1]).unwrap());
+    assert_eq!((dropout(&x, 0.0).unwrap(), dropout(&x, 1.0).unwrap()), (x.clone(), x.zeros_like()));
+}
+
+#[test]
+fn mistakes_that_would_give_a_wrong_loss_are_errors() {
+    let text = |result: Result<Tensor>| result.unwrap_err().to_string();
+    let logits = xt::zeros([2, 3]);
+    assert_eq!(
+        text(cross_entropy(&logits, &tensor![0, -1])),
+        "cross_entropy: the indices go from -1 to 0, but must be in 0..3"
+    );
+    assert_eq!(text(embedding(&logits, &tensor![2])), "embedding: the indices go from 2 to 2, but must be in 0..2");
+    assert!(jit(|labels: &Tensor| cross_entropy(&logits, labels)).call(tensor![0, -1]).is_err());
+    assert_eq!(
+        text(squared_error(&xt::zeros([3, 1]), &xt::zeros([3]))),
+        "squared_error: the predictions have the shape [3, 1], but the targets [3]"
+    );
+    assert_eq!(
+        text(conv2d(&xt::zeros([1, 3, 8, 8]), &xt::zeros([4, 2, 3, 3]), Conv::default())),
+        "conv2d: a weight of shape [4, 2, 3, 3] in 1 groups does not suit [1, 3, 8, 8]"
+    );
+}
+
+#[test]
+fn a_write_to_overlapping_windows_changes_one_element() {
+    let mut windows = tensor![1, 2, 3].windows(0, 2, 1).unwrap();
+    windows.view_mut::<i64>().unwrap()[[0, 1]] = 9;
+    assert_eq!(windows, tensor![[1, 9], [2, 3]]);
+}

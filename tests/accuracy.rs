@@ -1,0 +1,130 @@
+//! The error of each math function, in units in the last place (ULP), against the C library's `f64` function.
+//!
+//! By default it samples every 4,099th `f32`. With `XT_EXHAUSTIVE=1`, in a release build, it takes them all, and with
+//! `--nocapture` it prints the table in `docs/semantics.md`.
+
+use std::f64::consts::FRAC_1_SQRT_2;
+
+use xt::prelude::*;
+
+const BOUND: f64 = 4.0;
+
+type Function = (&'static str, fn(&Tensor) -> Tensor, fn(f64) -> f64);
+
+const FUNCTIONS: [Function; 20] = [
+    ("sqrt", Tensor::sqrt, f64::sqrt),
+    ("rsqrt", Tensor::rsqrt, |x| 1.0 / x.sqrt()),
+    ("exp", Tensor::exp, f64::exp),
+    ("expm1", Tensor::expm1, f64::exp_m1),
+    ("log", Tensor::log, f64::ln),
+    ("log1p", Tensor::log1p, f64::ln_1p),
+    ("log2", Tensor::log2, f64::log2),
+    ("log10", Tensor::log10, f64::log10),
+    ("sin", Tensor::sin, f64::sin),
+    ("cos", Tensor::cos, f64::cos),
+    ("tan", Tensor::tan, f64::tan),
+    ("asin", Tensor::asin, f64::asin),
+    ("acos", Tensor::acos, f64::acos),
+    ("atan", Tensor::atan, f64::atan),
+    ("sinh", Tensor::sinh, f64::sinh),
+    ("cosh", Tensor::cosh, f64::cosh),
+    ("tanh", Tensor::tanh, f64::tanh),
+    ("erf", Tensor::erf, libm::erf),
+    ("sigmoid", Tensor::sigmoid, |x| if x < 0.0 { x.exp() / (1.0 + x.exp()) } else { 1.0 / (1.0 + (-x).exp()) }),
+    ("gelu", Tensor::gelu, |x| 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2)),
+];
+
+/// The distance in units of the last of `digits` binary digits. Infinity counts as the value after the largest.
+fn ulps(got: f64, want: f64, dtype: DType) -> f64 {
+    let (digits, least, beyond) = if dtype == Float32 { (24, -126, 2f64.powi(128)) } else { (53, -1022, f64::MAX) };
+    if got.is_nan() || want.is_nan() || got == want {
+        let is_same = got.is_nan() && want.is_nan() || got.to_bits() == want.to_bits();
+        return if is_same { 0.0 } else { f64::INFINITY };
+    }
+    let (got, want) = (got.clamp(-beyond, beyond), want.clamp(-beyond, beyond));
+    let exponent = ((want.to_bits() >> 52 & 0x7ff) as i32 - 1023).max(least);
+    (got - want).abs() / f64::from_bits(((exponent + 1023) as u64) << 52) * (1u64 << (digits - 1)) as f64
+}
+
+/// The worst error over some arguments, and where it is.
+fn worst((name, function, reference): Function, arguments: &Tensor) -> (f64, f64) {
+    let values = |tensor: &Tensor| tensor.cast(Float64).into_array::<f64>().unwrap();
+    let dtype = arguments.dtype();
+    // `gelu` may instead be within an absolute bound.
+    let slack = if name != "gelu" {
+        0.0
+    } else if dtype == Float32 {
+        1e-7
+    } else {
+        2e-16
+    };
+    let error = |(&x, &got): (&f64, &f64)| {
+        let want = reference(x);
+        (if (got - want).abs() < slack { 0.0 } else { ulps(got, want, dtype) }, x)
+    };
+    values(arguments).iter().zip(&values(&function(arguments))).map(error).fold((0.0, 0.0), worse)
+}
+
+fn worse(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
+    if b.0 > a.0 { b } else { a }
+}
+
+fn report(results: impl Iterator<Item = (&'static str, (f64, f64))>, bound: f64) {
+    let mut failed = Vec::new();
+    for (name, (error, at)) in results {
+        println!("| `{name}` | {error:.2} | {at:e} |");
+        failed.extend((error > bound).then_some(name));
+    }
+    assert!(failed.is_empty(), "{failed:?} are past {bound} ULP");
+}
+
+#[test]
+fn float32_functions_are_within_their_bound() {
+    const CHUNK: u64 = 1 << 20;
+    let step = if std::env::var_os("XT_EXHAUSTIVE").is_some() { 1 } else { 4099 };
+    let over_all = |function: Function| {
+        let chunks = (0..1u64 << 32).step_by((CHUNK * step) as usize).map(|start| {
+            let bits = (start..(start + CHUNK * step).min(1 << 32)).step_by(step as usize);
+            let special = [0.0, -0.0, 1.0, -1.0, f32::INFINITY, f32::NEG_INFINITY];
+            worst(function, &xt::tensor(Vec::from_iter(bits.map(|bits| f32::from_bits(bits as u32)).chain(special))))
+        });
+        (function.0, chunks.fold((0.0, 0.0), worse))
+    };
+    report(FUNCTIONS.into_iter().map(over_all), BOUND);
+}
+
+/// Numbers of every size, and many of the sizes at which functions change most.
+fn samples(seed: u64, dtype: DType) -> Tensor {
+    let count = if cfg!(debug_assertions) { 20_000 } else { 1_000_000 };
+    let uniform = |part: u64, reach: f64| {
+        xt::make().dtype(Float64).seed(8 * seed + part).uniform([count], -reach, reach).unwrap()
+    };
+    let every_size = uniform(0, if dtype == Float32 { 104.0 } else { 745.0 }).exp() * uniform(1, 1.0).sign();
+    let parts =
+        [every_size, uniform(2, 1.1), uniform(3, 7.0), uniform(4, 120.0), uniform(5, 800.0), uniform(6, 30.0).round()];
+    xt::concatenate(parts, 0).unwrap().cast(dtype)
+}
+
+/// The reference has the same precision here, and so an error of its own.
+#[test]
+fn float64_functions_are_within_their_bound() {
+    let arguments = samples(0, Float64);
+    report(FUNCTIONS.into_iter().map(|function| (function.0, worst(function, &arguments))), BOUND);
+}
+
+#[test]
+fn functions_of_two_arguments_are_within_their_bound() {
+    for dtype in [Float32, Float64] {
+        let (a, b) = (samples(1, dtype), samples(2, dtype));
+        let b = b.take(&xt::make().seed(0).permutation(b.numel()).unwrap(), 0).unwrap();
+        // Exponents that take each base across the whole range of results.
+        let share = xt::make().like(&a).seed(1).uniform(a.shape(), -1.0, 1.0).unwrap();
+        let far = share * if dtype == Float32 { 104.0 } else { 745.0 } / a.abs().log();
+        let over = |a: &Tensor, b: &Tensor, got: xt::Result<Tensor>, reference: fn(f64, f64) -> f64| {
+            let [a, b, got] = [a, b, &got.unwrap()].map(|tensor| tensor.cast(Float64).to_vec::<f64>().unwrap());
+            (0..a.len()).map(|at| (ulps(got[at], reference(a[at], b[at]), dtype), a[at])).fold((0.0, 0.0), worse)
+        };
+        let pow = worse(over(&a, &b, a.pow(&b), f64::powf), over(&a.abs(), &far, a.abs().pow(&far), f64::powf));
+        report([("pow", pow), ("atan2", over(&a, &b, a.atan2(&b), f64::atan2))].into_iter(), BOUND);
+    }
+}

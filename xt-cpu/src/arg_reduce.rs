@@ -15,7 +15,7 @@ use crate::simd::{vectorized, with_simd};
 use crate::threads::{self, Shared};
 
 /// Longer rows are divided among threads.
-const SEGMENT: usize = 128 * TILE;
+const SEGMENT: usize = 32 * TILE;
 
 /// # Safety
 /// The input must be valid, and `out` must have room for an `i64` for each row.

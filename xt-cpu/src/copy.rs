@@ -149,13 +149,18 @@ unsafe fn plane_of<S: Simd, T: Word>(simd: S, mut from: Plane, mut to: Plane, mu
 
 /// Covers `$bytes` bytes by moves of a fixed size, of which the last overlaps. For short runs that beats a library call.
 macro_rules! in_moves {
-    ($bytes:ident, |$at:ident, $size:ident| $move:expr) => {
-        in_moves!($bytes, $at, $size, $move, 64 32 16 8 4 2 1)
+    ($to:ident, $bytes:ident, |$at:ident, $size:ident| $move:expr) => {
+        in_moves!($to, $bytes, $at, $size, $move, 64 32 16 8 4 2 1)
     };
-    ($bytes:ident, $at:ident, $size:ident, $move:expr, $($sizes:literal)*) => {
+    ($to:ident, $bytes:ident, $at:ident, $size:ident, $move:expr, $($sizes:literal)*) => {
         $(if $bytes >= $sizes {
             const $size: usize = $sizes;
             let mut $at = 0;
+            // After the first, moves start on a cache line of the destination.
+            if $size == 64 && $bytes > 192 {
+                $move;
+                $at = 64 - $to.addr() % 64;
+            }
             while $at + $size < $bytes {
                 $move;
                 $at += $size;
@@ -176,7 +181,7 @@ macro_rules! in_moves {
 pub unsafe fn run<T>(to: *mut T, from: *const T, len: usize) {
     let (to, from, bytes) = (to.cast::<u8>(), from.cast::<u8>(), len * size_of::<T>());
     // SAFETY: as required.
-    unsafe { in_moves!(bytes, |at, SIZE| to.add(at).copy_from_nonoverlapping(from.add(at), SIZE)) }
+    unsafe { in_moves!(to, bytes, |at, SIZE| to.add(at).copy_from_nonoverlapping(from.add(at), SIZE)) }
 }
 
 #[inline(always)]
@@ -185,7 +190,7 @@ unsafe fn fill<T: Word>(to: *mut T, value: T, len: usize) {
     let word = bytemuck::pod_read_unaligned::<u64>(&bytemuck::cast_slice(&[value; 8])[..8]);
     let line = [word; 8];
     // SAFETY: the caller's run is valid. Moves smaller than an element never happen, since a run holds whole ones.
-    unsafe { in_moves!(bytes, |at, SIZE| to.add(at).copy_from_nonoverlapping(line.as_ptr().cast(), SIZE)) }
+    unsafe { in_moves!(to, bytes, |at, SIZE| to.add(at).copy_from_nonoverlapping(line.as_ptr().cast(), SIZE)) }
 }
 
 /// Visits a row-major range of a shape as blocks of its last two axes: whole rows, or part of one.

@@ -5,6 +5,7 @@ use xt_core::DType;
 use xt_core::op::Reduction;
 
 use crate::lane::{Lane, load, with_lane, with_total};
+use crate::pool::Scratch;
 use crate::reader::TILE;
 use crate::simd::{vectorized, with_simd};
 use crate::threads::Shared;
@@ -48,8 +49,8 @@ macro_rules! folds {
 folds! {
     Sum: ZERO, plus, |a, b| a + b, |all| all.reduce_sum();
     Prod: ONE, times, |a, b| a * b, |all| all.reduce_product();
-    Min: HIGHEST, lesser, |a, b| (b.simd_lt(a) | b.simd_ne(b)).select(b, a), |all| unless_nan(all, all.reduce_min());
-    Max: LOWEST, greater, |a, b| (b.simd_gt(a) | b.simd_ne(b)).select(b, a), |all| unless_nan(all, all.reduce_max());
+    Min: HIGHEST, lesser, |a, b| b.simd_eq(b).select(b.simd_lt(a).select(b, a), b), |all| unless_nan(all, all.reduce_min());
+    Max: LOWEST, greater, |a, b| b.simd_eq(b).select(b.simd_gt(a).select(b, a), b), |all| unless_nan(all, all.reduce_max());
 }
 
 #[inline(always)]
@@ -156,10 +157,12 @@ impl<S: Simd, T: Lane, F: Fold> Folder for Loops<S, T, F> {
                 }
             });
         }
-        let mut work = [T::ZERO; TILE];
+        let scratch = Scratch::bounded(TILE * size_of::<T>());
+        // SAFETY: the scratch holds a tile.
+        let work = unsafe { scratch.start.slice_mut::<T>(TILE) };
         vectorized!(self.0, {
             for (matrix, out) in from.chunks_exact(len * inner).zip(to.chunks_exact_mut(inner)) {
-                columns::<T, F>(matrix, out, &mut work);
+                columns::<T, F>(matrix, out, work);
             }
         });
     }

@@ -7,8 +7,11 @@ use crate::kernels::Input;
 use crate::pool::Scratch;
 use crate::threads::Shared;
 
-/// The most elements in a tile. A fused kernel's tiles stay in the first-level cache together.
-pub const TILE: usize = 512;
+/// The most elements in a tile.
+pub const TILE: usize = 2048;
+
+/// Rows at least this long are worth reading one at a time, in place.
+const LONG_ROW: usize = 192;
 
 /// A transposed input is staged in bands of at least this many rows, so that whole cache lines are used.
 const BAND_ROWS: usize = 32;
@@ -19,6 +22,9 @@ pub struct Access {
     layout: Layout,
     width: usize,
     kind: Kind,
+    /// The sizes and the strides of the last two axes.
+    sizes: (usize, usize),
+    strides: (isize, isize),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,15 +44,16 @@ impl Access {
         let (rows, columns) = last_sizes(&layout);
         let kind = match layout.strides[..] {
             [] | [1] => Kind::Contiguous,
-            [0, ..] if layout.count() / layout.shape[0] <= TILE => Kind::Periodic(layout.count() / layout.shape[0]),
+            [0, ..] if layout.count() / layout.shape[0] < LONG_ROW || layout.shape.len() == 1 => Kind::Periodic(layout.count() / layout.shape[0]),
             [.., 1, step]
                 if step != 0 && rows >= 16 && columns >= 16 && BAND_ROWS * columns * width <= MAX_BAND_BYTES =>
             {
-                Kind::Transposed((8 * TILE / columns).next_multiple_of(BAND_ROWS).max(BAND_ROWS))
+                Kind::Transposed((2 * TILE / columns).next_multiple_of(BAND_ROWS).max(BAND_ROWS))
             }
             _ => Kind::Strided,
         };
-        Self { layout, width, kind }
+        let Plane { row, column, .. } = Plane::last_of(Shared(std::ptr::null_mut()), &layout);
+        Self { layout, width, kind, sizes: (rows, columns), strides: (row, column) }
     }
 
     pub fn of(input: &Input<'_>) -> Self {
@@ -59,16 +66,28 @@ impl Access {
         match self.kind {
             Kind::Contiguous => 0,
             Kind::Periodic(period) => ((TILE + period - 1) * self.width).next_multiple_of(64),
-            Kind::Transposed(rows) => (TILE + rows * last_sizes(&self.layout).1).next_multiple_of(64) * self.width,
+            Kind::Transposed(rows) => (TILE + rows * self.sizes.1).next_multiple_of(64) * self.width,
             Kind::Strided => TILE * self.width,
         }
     }
 
-    /// The length of the rows within which a tile needs no copy of its own, if they are long enough to cut tiles at.
-    pub fn row(&self) -> Option<usize> {
-        let columns = last_sizes(&self.layout).1;
-        let is_direct = matches!(self.kind, Kind::Transposed(_)) || matches!(self.layout.strides[..], [.., _, 0 | 1]);
-        (is_direct && !matches!(self.kind, Kind::Periodic(_)) && columns >= TILE / 2).then_some(columns)
+    /// Where tiles are best cut: after each row if that saves a copy, or else after each matrix of short rows.
+    pub fn cut(&self) -> Option<usize> {
+        let (rows, columns) = self.sizes;
+        match (self.kind, &self.layout.strides[..]) {
+            (Kind::Transposed(_), _) | (Kind::Strided, [.., _, 0 | 1]) if columns >= LONG_ROW => Some(columns),
+            (Kind::Strided, [_, _, _, ..]) => Some(rows * columns).filter(|&matrix| matrix >= 2 * LONG_ROW),
+            _ => None,
+        }
+    }
+
+    /// Whether the elements between one multiple of `len` and the next are all the same one.
+    pub fn is_constant_over(&self, len: usize) -> bool {
+        self.layout.strides.last() == Some(&0) && self.sizes.1.is_multiple_of(len)
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
     }
 
     /// Whether every tile is the same.
@@ -84,12 +103,23 @@ pub struct Reader<'a> {
     staging: Shared,
     /// What the staging holds: for a pattern its length, for a band its range, and otherwise what decides the tile.
     staged: (isize, usize, usize),
+    /// The row of the last tile. The next is mostly in the same row or the one after, which takes no division.
+    cursor: Cursor,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    /// The index of the row's first element, and its distance from the first of all.
+    start: usize,
+    distance: isize,
+    /// The row's place in its matrix.
+    row: usize,
 }
 
 impl<'a> Reader<'a> {
     #[inline]
     pub fn new(access: &'a Access, base: Shared, staging: Shared) -> Self {
-        Self { access, first: base.add(access.layout.offset * access.width), staging, staged: (0, 0, 0) }
+        Self { access, first: base.add(access.layout.offset * access.width), staging, staged: (0, 0, 0), cursor: Cursor::default() }
     }
 
     /// A reader with staging of its own, which must outlive it.
@@ -111,8 +141,31 @@ impl<'a> Reader<'a> {
         unsafe { self.staged_tile(start, len) }
     }
 
+    /// Moves the cursor to the row of an index, and returns that index's column and distance.
+    #[inline(always)]
+    fn seek(&mut self, index: usize) -> (usize, isize) {
+        let (Access { layout, sizes: (rows, columns), strides, .. }, cursor) = (self.access, &mut self.cursor);
+        let ahead = index.wrapping_sub(cursor.start);
+        if ahead >= *columns {
+            *cursor = if ahead < 2 * columns && cursor.row + 1 < *rows {
+                Cursor { start: cursor.start + columns, distance: cursor.distance + strides.0, row: cursor.row + 1 }
+            } else {
+                let line = index / columns;
+                Cursor { start: line * columns, distance: layout.distance(line * columns), row: line % rows }
+            };
+        }
+        (index - cursor.start, cursor.distance + (index - cursor.start) as isize * strides.1)
+    }
+
+    /// The address of the element at a row-major index.
+    #[inline]
+    pub fn element(&mut self, index: usize) -> Shared {
+        let (_, distance) = self.seek(index);
+        self.first.offset(distance * self.access.width as isize)
+    }
+
     unsafe fn staged_tile(&mut self, start: usize, len: usize) -> Shared {
-        let &Access { ref layout, width, kind } = self.access;
+        let &Access { ref layout, width, kind, sizes: (rows, columns), strides } = self.access;
         let (first, staging) = (self.first, self.staging);
         // SAFETY: each range below is in the layout, and fits the staging.
         let stage = |start, len, to| unsafe { copy::gather_range(width, first, layout, start, len, to) };
@@ -124,9 +177,7 @@ impl<'a> Reader<'a> {
             }
             return staging.add(phase * width);
         }
-        let (rows, columns) = last_sizes(layout);
-        let (line, column) = (start / columns, start % columns);
-        let row = if line < rows { line } else { line % rows };
+        let ((column, distance), row) = (self.seek(start), self.cursor.row);
         let is_in_plane = column + len <= (rows - row) * columns;
         if let (Kind::Transposed(band), true) = (kind, is_in_plane) {
             let band_start = staging.add(TILE * width);
@@ -136,8 +187,7 @@ impl<'a> Reader<'a> {
             }
             return band_start.add((start - self.staged.1) * width);
         }
-        let distance = layout.distance(start);
-        let from = Plane::last_of(first.offset(distance * width as isize), layout);
+        let from = Plane { start: first.offset(distance * width as isize), row: strides.0, column: strides.1 };
         let is_in_row = column + len <= columns;
         if is_in_row && from.column == 1 {
             return from.start;
@@ -148,9 +198,10 @@ impl<'a> Reader<'a> {
             stage(start, len, staging);
         } else if !is_in_plane || (key.0, key.1) != (self.staged.0, self.staged.1) || len > self.staged.2 {
             self.staged = if is_in_plane { key } else { (0, 0, 0) };
-            if is_in_row {
+            let (height, length) = if is_in_row { (1, len) } else { (len / columns, columns) };
+            if is_in_row || is_in_plane && column == 0 && height * length == len {
                 // SAFETY: as above.
-                unsafe { copy::plane(width, from, Plane::dense(staging, len), 1, len) }
+                unsafe { copy::plane(width, from, Plane::dense(staging, length), height, length) }
             } else {
                 stage(start, len, staging);
             }

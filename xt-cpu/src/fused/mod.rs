@@ -1,5 +1,7 @@
 //! Elementwise work and reductions: an interpreter that takes one cache tile at a time through all the loops.
 
+mod builder;
+mod chain;
 mod pass;
 mod program;
 
@@ -12,7 +14,7 @@ use xt_core::op::{Along, Binary, Elementwise, Reduction, Unary};
 use xt_core::{DType, Result};
 
 use self::pass::Pass;
-use self::program::{Builder, converts};
+use self::builder::{Builder, converts};
 use crate::kernels::{Input, base_of, start_of};
 use crate::loops::{self, Tile};
 use crate::pool::Scratch;

@@ -11,7 +11,8 @@ use xt_core::layout::Layout;
 use xt_core::op::{Along, Reduction};
 use xt_core::{DType, Result};
 
-use super::program::{Builder, Memory, Program, Worker};
+use super::builder::Builder;
+use super::program::{Memory, Program, Worker};
 use crate::fold::{Folder, folder};
 use crate::kernels::Input;
 use crate::pool::Scratch;
@@ -22,7 +23,7 @@ use crate::threads::{self, Shared};
 const CHAIN: usize = 32;
 
 /// The most columns whose totals are worked on at once.
-const STRIP: usize = 8 * TILE;
+const STRIP: usize = 2 * TILE;
 
 pub struct Pass {
     program: Program,
@@ -54,8 +55,9 @@ impl Pass {
         reductions: &[(usize, Reduction, Place)],
         along: Option<Along>,
     ) -> Self {
+        let is_alone = !builder.has_calls();
         let sink = |&(instruction, reduction, place): &(usize, Reduction, Place)| {
-            let (value, dtype) = builder.keep(instruction);
+            let (value, dtype) = builder.keep(instruction, is_alone);
             Sink { value, reduction, dtype, folder: folder(reduction, dtype), place }
         };
         let sinks = reductions.iter().map(sink).collect();
@@ -85,15 +87,9 @@ impl Pass {
         const UNIT: usize = 64;
         // SAFETY: the threads' ranges are apart, and within the caller's.
         threads::split(range.len().div_ceil(UNIT), self.cost(range.len()), |parts| unsafe {
-            let mut worker = Worker::new(&self.program, memory, range.len());
-            for part in parts {
-                let (mut start, end) = (range.start + part.start * UNIT, range.end.min(range.start + part.end * UNIT));
-                while start < end {
-                    let row_end = self.program.row.map_or(end, |row| end.min((start / row + 1) * row));
-                    tiles(start..row_end).for_each(|(start, len)| worker.run(start, len));
-                    start = row_end;
-                }
-            }
+            Worker::with(&self.program, memory, range.len(), |worker| {
+                parts.for_each(|part| worker.range(range.start + part.start * UNIT..range.end.min(range.start + part.end * UNIT)));
+            });
         });
     }
 
@@ -111,15 +107,16 @@ impl Pass {
         let targets: SmallVec<[Shared; 2]> = self.sinks.iter().enumerate().map(target).collect();
         // SAFETY: each unit has its own elements and its own partial results.
         threads::split(tree.units, self.cost(range.len()), |parts| unsafe {
-            let mut worker = Worker::new(&self.program, memory, range.len());
-            for units in parts {
-                tree.walk(units, |start, len, position, step| {
-                    worker.run(range.start + start, len);
-                    for (sink, target) in self.sinks.iter().zip(&targets) {
-                        step.apply(sink, worker.tile(sink.value), len, target.add(position * sink.dtype.size()));
-                    }
-                });
-            }
+            Worker::with(&self.program, memory, range.len(), |worker| {
+                for units in parts {
+                    tree.walk(units, |start, len, position, step| {
+                        worker.tile(range.start + start, len);
+                        for (sink, target) in self.sinks.iter().zip(&targets) {
+                            step.apply(sink, worker.kept(sink.value), len, target.add(position * sink.dtype.size()));
+                        }
+                    });
+                }
+            });
         });
         for (sink, scratch) in self.sinks.iter().zip(&scratch) {
             let layout = Layout::contiguous([count][..].into());

@@ -21,11 +21,23 @@ macro_rules! math {
                 $(let $name = tile.operand::<$F>(index.next().unwrap_or(0));)*
                 if has_fma::<S>() {
                     let mut covers_all = true;
-                    for (at, out) in out.iter_mut().enumerate() {
-                        $(let $name = $name[at];)*
-                        let (value, covers) = $fast;
-                        *out = value;
-                        covers_all &= covers;
+                    // A last part of a vector is done as a whole one that overlaps, since scalar work is so much slower.
+                    let whole = if out.len() < 16 { out.len() } else { out.len() / 16 * 16 };
+                    let mut part = 0..whole;
+                    loop {
+                        $(let $name = &$name[part.clone()];)*
+                        let own = &mut out[part.clone()];
+                        #[allow(clippy::needless_range_loop, reason = "as in `each`")]
+                        for at in 0..own.len() {
+                            $(let $name = $name[at];)*
+                            let (value, covers) = $fast;
+                            own[at] = value;
+                            covers_all &= covers;
+                        }
+                        if part.end == out.len() {
+                            break;
+                        }
+                        part = out.len() - 16..out.len();
                     }
                     if covers_all {
                         return;

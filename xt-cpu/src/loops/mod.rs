@@ -54,11 +54,13 @@ macro_rules! each {
             $simd,
             #[inline(always)]
             move |tile| {
-                let mut index = 0..;
+                let (out, mut index) = (tile.out(), 0..);
                 $(let $name = tile.operand::<$type>(index.next().unwrap_or(0));)*
-                for (at, out) in tile.out().iter_mut().enumerate() {
+                // Indexed so, the loop has no check that would end it with a vector's worth of scalar work.
+                #[allow(clippy::needless_range_loop)]
+                for at in 0..out.len() {
                     $(let $name = $name[at];)*
-                    *out = $body;
+                    out[at] = $body;
                 }
             },
         )
@@ -86,7 +88,7 @@ fn table<S: Simd>(simd: S, op: Elementwise, dtype: DType) -> Loop {
         Elementwise::Random { stream, dtype } => random::bits(simd, stream, dtype),
         Elementwise::Cast(to) => cast::between(simd, dtype, to),
         Elementwise::Select => {
-            with_word!(dtype.size(), T => each!(simd, |mask: u8, a: T, b: T| if mask != 0 { a } else { b }))
+            with_word!(dtype.size(), T => each!(simd, |mask: u8, a: T, b: T| b ^ (a ^ b) & T::from(mask).wrapping_neg()))
         }
         Elementwise::Compare(Comparison::Equal) => with_ring!(dtype, T => each!(simd, |a: T, b: T| u8::from(a == b))),
         Elementwise::Compare(Comparison::NotEqual) => {

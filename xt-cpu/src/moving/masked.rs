@@ -12,7 +12,7 @@ use crate::reader::{Access, Reader, TILE, tiles};
 use crate::simd::{vectorized, with_simd};
 use crate::threads::{self, Parts, Shared};
 
-const CHUNK: usize = 32 * TILE;
+const CHUNK: usize = 8 * TILE;
 
 /// A mask, and how many true elements come before each of its chunks.
 struct Counted<'a> {

@@ -36,6 +36,13 @@ unsafe fn combine_plane<T: Lane>(from: Plane, to: Plane, rows: usize, columns: u
     // SAFETY: the caller's matrices are valid.
     with_simd!(simd => vectorized!(simd, unsafe {
         for row in 0..rows {
+            if (from.column, to.column) == (1, 1) {
+                let (terms, totals) = (from.from(row, 0, size_of::<T>()).start, to.from(row, 0, size_of::<T>()).start);
+                for (total, &term) in totals.slice_mut::<T>(columns).iter_mut().zip(terms.slice(columns)) {
+                    *total = combine(*total, term);
+                }
+                continue;
+            }
             for column in 0..columns {
                 let total = to.at::<T>(row, column);
                 *total = combine(*total, *from.at(row, column));

@@ -1,0 +1,196 @@
+//! Runs of simple float operations, on a block of vectors that stays in registers from one to the next.
+//!
+//! Each operation is the same IEEE one as its own loop's, so the bits are too. What this saves is a store and a load
+//! for each value, and the tile of each constant.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{SimdFloat, SimdFloatElement};
+use xt_core::DType;
+use xt_core::op::{Binary, Comparison, Elementwise, Unary};
+
+use crate::lane::{load, store};
+use crate::simd::{vectorized, with_simd};
+use crate::threads::Shared;
+
+const VECTORS: usize = 8;
+
+/// The most bytes of one value's block.
+pub const BLOCK_BYTES: usize = VECTORS * 64;
+
+/// What one link does to the accumulator `a`, with its operand `x`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    Load,
+    Add,
+    Sub,
+    /// `x - a`.
+    SubFrom,
+    Mul,
+    Div,
+    /// `x / a`.
+    DivInto,
+    Maximum,
+    Minimum,
+    /// The tests leave `a`, and write the link's mask.
+    Equal,
+    NotEqual,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    /// `a` where the mask is set, and `x` elsewhere.
+    Keep,
+    /// `x` where the mask is set, and `a` elsewhere.
+    Replace,
+    Store,
+    Square,
+    Neg,
+    Abs,
+    Sqrt,
+    Relu,
+}
+
+impl Action {
+    /// The actions that do a primitive when `a` is its first operand, and when it is its second.
+    pub fn of(op: Elementwise) -> Option<[Self; 2]> {
+        use Action::*;
+        Some(match op {
+            Elementwise::Binary(Binary::Add) => [Add; 2],
+            Elementwise::Binary(Binary::Sub) => [Sub, SubFrom],
+            Elementwise::Binary(Binary::Mul) => [Mul; 2],
+            Elementwise::Binary(Binary::Div) => [Div, DivInto],
+            // Which of two zeros these give depends on the order, so `a` must be the first operand.
+            Elementwise::Binary(Binary::Maximum) => [Maximum, Load],
+            Elementwise::Binary(Binary::Minimum) => [Minimum, Load],
+            Elementwise::Compare(Comparison::Equal) => [Equal; 2],
+            Elementwise::Compare(Comparison::NotEqual) => [NotEqual; 2],
+            Elementwise::Compare(Comparison::Less) => [Less, Greater],
+            Elementwise::Compare(Comparison::LessEqual) => [LessEqual, GreaterEqual],
+            Elementwise::Select => [Keep, Replace],
+            Elementwise::Unary(Unary::Neg) => [Neg; 2],
+            Elementwise::Unary(Unary::Abs) => [Abs; 2],
+            Elementwise::Unary(Unary::Sqrt) => [Sqrt; 2],
+            Elementwise::Unary(Unary::Relu) => [Relu; 2],
+            _ => return None,
+        })
+    }
+}
+
+/// How a value lies in memory.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// An element for each position of the tile.
+    Tile,
+    /// Only the current block's.
+    Block,
+    /// One for all.
+    Scalar,
+}
+
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub action: Action,
+    pub form: Form,
+    /// The values that are the operand and the mask. A mask is a `u16` of bits for each vector of the block.
+    pub operand: u16,
+    pub mask: u16,
+}
+
+/// Runs links over `len` elements, given the address of each value. What it stores must overlap nothing that it loads.
+pub type Runner = &'static (dyn Fn(&[Link], &[Shared], usize) + Sync);
+
+pub fn runner(dtype: DType) -> Runner {
+    fn of<S: Simd, F: SimdFloatElement>(simd: S) -> Runner {
+        // SAFETY: a program gives each value the room that its form needs. The closure has no size.
+        Box::leak(Box::new(move |links: &[Link], values: &[Shared], len: usize| unsafe {
+            match len / F::Native::<S>::LEN {
+                0 => vectorized!(simd, blocks::<S, F::Native<S>, 1, true>(simd, links, values, len)),
+                1..VECTORS => vectorized!(simd, blocks::<S, F::Native<S>, 1, false>(simd, links, values, len)),
+                _ => vectorized!(simd, blocks::<S, F::Native<S>, VECTORS, false>(simd, links, values, len)),
+            }
+        }))
+    }
+    with_simd!(simd => if dtype == DType::Float32 { of::<_, f32>(simd) } else { of::<_, f64>(simd) })
+}
+
+/// The last block overlaps the one before. With `PARTIAL`, there is less than one vector.
+#[inline(always)]
+unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(simd: S, links: &[Link], values: &[Shared], len: usize) {
+    let zero = V::splat(simd, V::Element::default());
+    let (last, mut start, mut a) = (len.saturating_sub(N * V::LEN), 0, [zero; N]);
+    loop {
+        for link in links {
+            // SAFETY: links name values of the program, each of which has room for its form.
+            unsafe {
+                let base = values.get_unchecked(usize::from(link.operand)).cast::<V::Element>();
+                let address = base.add(if link.form == Form::Tile { start } else { 0 });
+                let mask = || values.get_unchecked(usize::from(link.mask)).cast::<u16>();
+                // Evaluates an expression for each vector `$a` of the accumulator, and `$x` of the operand.
+                macro_rules! each {
+                    (|$at:ident, $a:ident| $body:expr) => {
+                        for ($at, $a) in a.iter_mut().enumerate() {
+                            $body;
+                        }
+                    };
+                    (|$at:ident, $a:ident, $x:ident| $body:expr) => {
+                        if link.form == Form::Scalar {
+                            let $x = V::splat(simd, *address);
+                            each!(|$at, $a| $body);
+                        } else {
+                            each!(|$at, $a| {
+                                let mut $x = zero;
+                                match PARTIAL {
+                                    true => crate::copy::run($x.as_mut_slice().as_mut_ptr(), address, len),
+                                    false => $x = load(simd, address.add($at * V::LEN)),
+                                }
+                                $body
+                            });
+                        }
+                    };
+                }
+                macro_rules! test {
+                    ($method:ident) => {{
+                        let mask = mask();
+                        each!(|at, a, x| *mask.add(at) = a.$method(x).to_bitmask() as u16)
+                    }};
+                }
+                macro_rules! choose {
+                    (|$a:ident, $x:ident| $set:expr, $clear:expr) => {{
+                        let mask = mask();
+                        each!(|at, $a, $x| *$a = V::Mask::from_bitmask(simd, (*mask.add(at)).into()).select($set, $clear))
+                    }};
+                }
+                match link.action {
+                    Action::Load => each!(|_at, a, x| *a = x),
+                    Action::Add => each!(|_at, a, x| *a += x),
+                    Action::Sub => each!(|_at, a, x| *a -= x),
+                    Action::SubFrom => each!(|_at, a, x| *a = x - *a),
+                    Action::Mul => each!(|_at, a, x| *a *= x),
+                    Action::Div => each!(|_at, a, x| *a = *a / x),
+                    Action::DivInto => each!(|_at, a, x| *a = x / *a),
+                    Action::Maximum => each!(|_at, a, x| *a = (x.simd_gt(*a) | x.simd_ne(x)).select(x, *a)),
+                    Action::Minimum => each!(|_at, a, x| *a = (x.simd_lt(*a) | x.simd_ne(x)).select(x, *a)),
+                    Action::Equal => test!(simd_eq),
+                    Action::NotEqual => test!(simd_ne),
+                    Action::Less => test!(simd_lt),
+                    Action::LessEqual => test!(simd_le),
+                    Action::Greater => test!(simd_gt),
+                    Action::GreaterEqual => test!(simd_ge),
+                    Action::Keep => choose!(|a, x| *a, x),
+                    Action::Replace => choose!(|a, x| x, *a),
+                    Action::Store if PARTIAL => crate::copy::run(address, { a[0] }.as_slice().as_ptr(), len),
+                    Action::Store => each!(|at, a| store(*a, address.add(at * V::LEN))),
+                    Action::Square => each!(|_at, a| *a *= *a),
+                    Action::Neg => each!(|_at, a| *a = -*a),
+                    Action::Abs => each!(|_at, a| *a = a.abs()),
+                    Action::Sqrt => each!(|_at, a| *a = a.sqrt()),
+                    Action::Relu => each!(|_at, a| *a = a.simd_le(zero).select(zero, *a)),
+                }
+            }
+        }
+        if start == last {
+            return;
+        }
+        start = last.min(start + N * V::LEN);
+    }
+}

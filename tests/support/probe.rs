@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use xt::{DType, Device, Hardware, Result};
 use xt_core::backend::{AxisOps, Buffer, Compiled, FusedOps, Fusion, Machine, MatrixOps, MovingOps, Operand, Output};
 use xt_core::layout::Layout;
-use xt_core::op::{Along, Elementwise, Reduction, Sort, Write};
+use xt_core::op::{Along, Assembly, Elementwise, Reduction, Sort, Write};
 
 pub struct Probe {
     hardware: Hardware,
@@ -91,7 +91,7 @@ impl AxisOps for Probe {
 
 impl MovingOps for Probe {
     forward! {
-        concat(axis: usize, inputs: &[Operand<'_>]);
+        assemble(assembly: &Assembly, inputs: &[Operand<'_>]);
         write_slice(write: Write, places: &Layout, value: Operand<'_>);
         gather(axis: usize, input: Operand<'_>, indices: &[Operand<'_>]);
         scatter(write: Write, axis: usize, indices: &[Operand<'_>], value: Operand<'_>);

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 pub use crate::buffer::{Allocation, Buffer, HostBuffer};
 pub use crate::device::Hardware;
 use crate::layout::Layout;
-use crate::op::{Along, Elementwise, Reduction, Sort, Write};
+use crate::op::{Along, Assembly, Elementwise, Reduction, Sort, Write};
 use crate::{DType, Result};
 
 /// Everything that a device can do.
@@ -101,8 +101,8 @@ pub trait AxisOps {
 
 /// Primitives that move elements. For the writes, `out` already holds the target.
 pub trait MovingOps {
-    /// Runs `Op::Concat`.
-    unsafe fn concat(&self, axis: usize, inputs: &[Operand<'_>], out: Output<'_>) -> Result<()>;
+    /// Runs `Op::Assemble`.
+    unsafe fn assemble(&self, assembly: &Assembly, inputs: &[Operand<'_>], out: Output<'_>) -> Result<()>;
 
     /// Writes `value` to the places in `out` that a layout of its shape gives.
     unsafe fn write_slice(&self, write: Write, places: &Layout, value: Operand<'_>, out: Output<'_>) -> Result<()>;

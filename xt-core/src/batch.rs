@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::history::{Origin, Record};
 use crate::layout::{Layout, Span};
-use crate::op::{Op, View, Window};
+use crate::op::{Assembly, Op, Spans, View, Window};
 use crate::run::run;
 use crate::run::value::Value;
 use crate::scope::{OnExit, lock};
@@ -162,7 +162,9 @@ pub(crate) fn run_batched(op: &Op, inputs: &[&Tensor]) -> Result<Tensor> {
 /// The same primitive for operands with these extra leading axes.
 fn shifted(op: &Op, sizes: &[usize]) -> Op {
     let by = sizes.len();
-    let spans = |spans: &[Span]| sizes.iter().map(|&size| Span::new(0, size)).chain(spans.iter().copied()).collect();
+    let spans = |spans: &[Span]| -> Spans {
+        sizes.iter().map(|&size| Span::new(0, size)).chain(spans.iter().copied()).collect()
+    };
     match op {
         Op::View(View::Reshape(shape)) => Op::View(View::Reshape(joined(&[sizes, shape]))),
         Op::View(View::Broadcast(shape)) => Op::View(View::Broadcast(joined(&[sizes, shape]))),
@@ -174,7 +176,10 @@ fn shifted(op: &Op, sizes: &[usize]) -> Op {
         Op::WriteSlice(write, own) => Op::WriteSlice(*write, spans(own)),
         Op::Reduce(reduction, axes) => Op::Reduce(*reduction, axes.start + by..axes.end + by),
         Op::Scan(reduction, axis) => Op::Scan(*reduction, axis + by),
-        Op::Concat { axis, bounds } => Op::Concat { axis: axis + by, bounds: bounds.clone() },
+        Op::Assemble(own) => {
+            let spans = own.spans.chunks(own.shape.len()).flat_map(spans).collect();
+            Op::Assemble(Arc::new(Assembly { name: own.name, shape: joined(&[sizes, &own.shape]), spans }))
+        }
         Op::Gather { axis } => Op::Gather { axis: axis + by },
         Op::Scatter { write, axis } => Op::Scatter { write: *write, axis: axis + by },
         Op::Elementwise(_) | Op::ArgReduce(_) | Op::Softmax { .. } | Op::Sort(_) | Op::Transfer(_) | Op::MatMul => {

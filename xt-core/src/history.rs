@@ -262,7 +262,7 @@ fn needs_input(op: &Op, at: usize, operands: usize, has_gradient: impl Fn(usize)
         | Op::View(_)
         | Op::ArgReduce(_)
         | Op::Softmax { .. }
-        | Op::Concat { .. }
+        | Op::Assemble(_)
         | Op::WriteSlice(..)
         | Op::Nonzero(_)
         | Op::Transfer(_) => false,

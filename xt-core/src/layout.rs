@@ -33,9 +33,13 @@ impl Span {
 }
 
 impl Clone for Layout {
-    #[inline]
+    #[inline(always)]
     fn clone(&self) -> Self {
-        Self { shape: copied(&self.shape), strides: copied(&self.strides), offset: self.offset }
+        if self.shape.spilled() || self.strides.spilled() {
+            return Self { shape: self.shape.clone(), strides: self.strides.clone(), offset: self.offset };
+        }
+        // SAFETY: lists that have not spilled own no memory. Copying them whole is several times quicker.
+        unsafe { std::ptr::read(self) }
     }
 }
 
@@ -51,7 +55,7 @@ pub(crate) fn copied<T: Copy + Default>(items: &[T]) -> smallvec::SmallVec<[T; 4
 
 impl Layout {
     /// The row-major layout of a shape.
-    #[inline]
+    #[inline(always)]
     pub fn contiguous(shape: Dims) -> Self {
         let mut strides = copied(bytemuck::cast_slice::<usize, isize>(&shape));
         let mut step = 1;

@@ -181,6 +181,24 @@ pub struct Sort {
     pub indices: bool,
 }
 
+/// A shape, and slices that cover it once: one for each operand, of that operand's shape.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Assembly {
+    /// The operation that users know this as.
+    pub name: &'static str,
+    /// The result's shape.
+    pub shape: Dims,
+    /// The spans of each operand, one after another.
+    pub spans: Vec<Span>,
+}
+
+impl Assembly {
+    /// The slice that an operand fills.
+    pub fn slice(&self, operand: usize) -> &[Span] {
+        &self.spans[operand * self.shape.len()..][..self.shape.len()]
+    }
+}
+
 /// A primitive. A row is the last axis.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -201,13 +219,8 @@ pub enum Op {
     },
     /// Sorts each row.
     Sort(Sort),
-    /// Joins the operands along an axis.
-    Concat {
-        /// The axis.
-        axis: usize,
-        /// Where each operand starts on it, and where the last ends.
-        bounds: Arc<[usize]>,
-    },
+    /// Puts each operand in a slice of the result.
+    Assemble(Arc<Assembly>),
     /// The first operand, with the second written to a slice of it.
     WriteSlice(Write, Spans),
     /// Picks from `[batch.., n1..nm, rest..]` by `m` `int64` operands of `[batch.., k]`, which gives
@@ -252,7 +265,7 @@ impl Op {
             Self::Softmax { log: false } => "softmax",
             Self::Sort(Sort { indices: true, .. }) => "argsort",
             Self::Sort(_) => "sort",
-            Self::Concat { .. } => "concatenate",
+            Self::Assemble(assembly) => assembly.name,
             Self::WriteSlice(write, _) | Self::Scatter { write, .. } => write.name(),
             Self::Gather { .. } => "take",
             Self::Compress(_) => "compress",
@@ -265,7 +278,11 @@ impl Op {
     /// The result's shape, given the first and last operands' and the number of operands.
     #[inline]
     pub(crate) fn shape(&self, first: &[usize], last: &[usize], operands: usize) -> Dims {
-        let with = |axis: usize, size: usize| joined(&[&first[..axis], &[size], &first[axis + 1..]]);
+        let with = |axis: usize, size: usize| {
+            let mut shape = copied(first);
+            shape[axis] = size;
+            shape
+        };
         match self {
             Self::Elementwise(_)
             | Self::Scan(..)
@@ -281,7 +298,7 @@ impl Op {
             }
             Self::ArgReduce(_) => with(first.len() - 1, 1),
             Self::Sort(sort) => with(first.len() - 1, sort.ranks.len()),
-            Self::Concat { axis, bounds } => with(*axis, bounds[operands]),
+            Self::Assemble(assembly) => assembly.shape.clone(),
             Self::Gather { axis } => joined(&[last, &first[axis + operands - 1..]]),
             Self::Compress(places) => copied(&[*places]),
             Self::Nonzero(places) => copied(&[*places, first.len()]),
@@ -309,7 +326,7 @@ impl Op {
             Self::Scan(..) | Self::Softmax { .. } => results.saturating_mul(8),
             Self::Sort(_) => count(first).saturating_mul(40),
             Self::MatMul => results.saturating_mul(first[first.len() - 1]) / 4,
-            Self::Concat { .. } | Self::WriteSlice(..) | Self::Transfer(_) => results,
+            Self::Assemble(_) | Self::WriteSlice(..) | Self::Transfer(_) => results,
             Self::Gather { .. } | Self::Scatter { .. } => results.saturating_mul(2),
         }
     }

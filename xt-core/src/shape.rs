@@ -257,7 +257,7 @@ pub fn broadcast_shapes(operation: &'static str, a: &[usize], b: &[usize]) -> Re
 /// The shape made of these runs of sizes.
 pub(crate) fn joined(parts: &[&[usize]]) -> Dims {
     let mut shape = Dims::new();
-    parts.iter().for_each(|part| shape.extend_from_slice(part));
+    parts.iter().copied().flatten().for_each(|&size| shape.push(size));
     shape
 }
 

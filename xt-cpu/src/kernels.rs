@@ -5,7 +5,7 @@ use xt_core::backend::{
     AxisOps, Buffer, Compiled, FusedOps, Fusion, Hardware, Machine, MatrixOps, MovingOps, Operand, Output, Source,
 };
 use xt_core::layout::Layout;
-use xt_core::op::{Along, Elementwise, Reduction, Sort, Write};
+use xt_core::op::{Along, Assembly, Elementwise, Reduction, Sort, Write};
 use xt_core::{DType, Result};
 
 use crate::threads::Shared;
@@ -99,7 +99,8 @@ macro_rules! kernels {
 impl FusedOps for Cpu {
     kernels! {
         fn elementwise(op: Elementwise, operands: &[Operand<'_>]; out at start) {
-            fused::elementwise(op, &inputs(operands, start), start);
+            let at = |index: usize| input(&operands[index.min(operands.len() - 1)], start);
+            fused::elementwise(op, &[at(0), at(1), at(2)][..operands.len()], start);
             Ok(())
         }
         fn reduce(reduction: Reduction, along: Along, x: Operand<'_>; out at start) {
@@ -132,8 +133,8 @@ impl AxisOps for Cpu {
 
 impl MovingOps for Cpu {
     kernels! {
-        fn concat(axis: usize, operands: &[Operand<'_>]; out at start) {
-            moving::concat(axis, &inputs(operands, start), start, out.shape);
+        fn assemble(assembly: &Assembly, operands: &[Operand<'_>]; out at start) {
+            moving::assemble(assembly, &inputs(operands, start), start);
             Ok(())
         }
         fn write_slice(write: Write, places: &Layout, value: Operand<'_>; out at start) {

@@ -44,7 +44,9 @@ impl Access {
         let (rows, columns) = last_sizes(&layout);
         let kind = match layout.strides[..] {
             [] | [1] => Kind::Contiguous,
-            [0, ..] if layout.count() / layout.shape[0] < LONG_ROW || layout.shape.len() == 1 => Kind::Periodic(layout.count() / layout.shape[0]),
+            [0, ..] if layout.count() / layout.shape[0] < LONG_ROW || layout.shape.len() == 1 => {
+                Kind::Periodic(layout.count() / layout.shape[0])
+            }
             [.., 1, step]
                 if step != 0 && rows >= 16 && columns >= 16 && BAND_ROWS * columns * width <= MAX_BAND_BYTES =>
             {
@@ -119,7 +121,13 @@ struct Cursor {
 impl<'a> Reader<'a> {
     #[inline]
     pub fn new(access: &'a Access, base: Shared, staging: Shared) -> Self {
-        Self { access, first: base.add(access.layout.offset * access.width), staging, staged: (0, 0, 0), cursor: Cursor::default() }
+        Self {
+            access,
+            first: base.add(access.layout.offset * access.width),
+            staging,
+            staged: (0, 0, 0),
+            cursor: Cursor::default(),
+        }
     }
 
     /// A reader with staging of its own, which must outlive it.

@@ -1,9 +1,11 @@
 //! Into the padded form.
 
-use xt_core::{DType, IntoAxis, Result, Scalar, Tensor, concatenate, ensure};
+use xt_core::layout::Span;
+use xt_core::op::{Assembly, Op};
+use xt_core::{DType, IntoAxis, Result, Scalar, Tensor, concatenate, ensure, ix, primitive};
 
 use crate::PackedSequence;
-use crate::rows::{lengths_of, pick, starts};
+use crate::rows::{lengths_of, pick};
 
 /// The order of a padded batch's first two axes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,25 +55,32 @@ impl Padding {
         Self { total_length: Some(steps), ..self }
     }
 
-    /// Pads the sequences whose steps are the rows of `parts`, where `row` finds a sequence's step.
-    fn apply(
-        self,
-        name: &'static str,
-        parts: &[&Tensor],
-        lengths: &[usize],
-        row: impl Fn(usize, usize) -> usize,
-    ) -> Result<Tensor> {
+    /// One step of padding, in the dtype to which some tensors promote, and the padded shape.
+    fn filler(self, name: &'static str, parts: &[&Tensor], lengths: &[usize]) -> Result<(Tensor, Vec<usize>)> {
         let longest = lengths.iter().copied().max().unwrap_or(0);
         let steps = self.total_length.unwrap_or(longest);
         ensure!(steps >= longest, Argument, name, "the total length {steps} is less than the longest, {longest}");
         let dtype = parts.iter().fold(parts[0].dtype(), |dtype, part| dtype.promote(part.dtype()));
-        let ([outer, inner], step_shape) = (self.layout.arranged(steps, lengths.len()), &parts[0].shape()[1..]);
-        let shape = [&[outer, inner], step_shape].concat();
+        let step_shape = &parts[0].shape()[1..];
+        let shape = [&self.layout.arranged(steps, lengths.len()), step_shape].concat();
+        let filler = parts[0].device().make().dtype(dtype).full([&[1], step_shape].concat(), self.value);
+        // The broadcast refuses a shape that is too large.
+        let checked = filler.and_then(|filler| filler.broadcast_to(&shape).map(|_| filler));
+        Ok((checked.map_err(|error| error.within(name))?, shape))
+    }
+
+    /// Pads the sequences whose steps are the rows of `data`, where `row` finds a sequence's step.
+    fn apply(
+        self,
+        name: &'static str,
+        data: &Tensor,
+        lengths: &[usize],
+        row: impl Fn(usize, usize) -> usize,
+    ) -> Result<Tensor> {
+        let (filler, shape) = self.filler(name, &[data], lengths)?;
+        let (outer, inner) = (shape[0], shape[1]);
         let padded = || {
-            let filler = parts[0].device().make().dtype(dtype).full([&[1], step_shape].concat(), self.value)?;
-            // This refuses a shape that is too large.
-            filler.broadcast_to(&shape)?;
-            let rows = concatenate(parts.iter().copied().chain([&filler]), 0)?;
+            let rows = concatenate([data, &filler], 0)?;
             let position = |a, b| {
                 let [step, sequence] = self.layout.arranged(a, b);
                 if step < lengths[sequence] { row(sequence, step) as i64 } else { -1 }
@@ -114,8 +123,23 @@ pub fn pad_sequence(sequences: impl IntoIterator<Item: AsRef<Tensor>>, padding: 
 
 fn pad_list(sequences: &[&Tensor], padding: Padding) -> Result<Tensor> {
     let lengths = lengths_of("pad_sequence", sequences)?;
-    let starts = Vec::from_iter(starts(&lengths));
-    padding.apply("pad_sequence", sequences, &lengths, |sequence, step| starts[sequence] + step)
+    let (name, layout) = ("pad_sequence", padding.layout);
+    let (filler, shape) = padding.filler(name, sequences, &lengths)?;
+    let (mut parts, mut spans) =
+        (Vec::with_capacity(2 * lengths.len()), Vec::with_capacity(2 * lengths.len() * shape.len()));
+    let ([time, _], [steps, _]) = (layout.arranged(0, 1), layout.arranged(shape[0], shape[1]));
+    let blank = filler.broadcast_to([&layout.arranged(steps, 1), &shape[2..]].concat())?;
+    for (at, (sequence, &len)) in sequences.iter().zip(&lengths).enumerate() {
+        let padding = if time == 0 { blank.index(ix![len..])? } else { blank.index(ix![.., len..])? };
+        for (part, start) in [(sequence.cast(filler.dtype()).unsqueeze(1 - time)?, 0), (padding, len)] {
+            spans.extend(layout.arranged(Span::new(start, part.shape()[time]), Span::new(at, 1)));
+            spans.extend(shape[2..].iter().map(|&size| Span::new(0, size)));
+            parts.push(part);
+        }
+    }
+    let assembly = Assembly { name, shape: shape.into(), spans };
+    // SAFETY: `lengths_of` has checked that all steps have one shape, and the spans cover the result once.
+    unsafe { primitive::apply(Op::Assemble(assembly.into()), &Vec::from_iter(&parts)) }
 }
 
 /// The padded form of a packed batch, and its lengths, both in the original order.
@@ -124,7 +148,7 @@ fn pad_list(sequences: &[&Tensor], padding: Padding) -> Result<Tensor> {
 /// If the total length is less than the longest, or an integer value does not fit an integer dtype.
 pub fn pad_packed_sequence(packed: &PackedSequence, padding: Padding) -> Result<(Tensor, Vec<usize>)> {
     let row = |sequence, step| packed.schedule.row(sequence, step);
-    Ok((padding.apply("pad_packed_sequence", &[packed.data()], packed.lengths(), row)?, packed.lengths().to_vec()))
+    Ok((padding.apply("pad_packed_sequence", packed.data(), packed.lengths(), row)?, packed.lengths().to_vec()))
 }
 
 /// Which of `steps` steps come before each length. The time axis is inserted at `axis`: for a vector of lengths, 0

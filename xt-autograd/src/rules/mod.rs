@@ -130,10 +130,7 @@ fn of_operand(
             let order = apply(Op::Sort(Sort { indices: true, ..sort.clone() }), &saved.raw(0).detach(), &[])?;
             return scatter(parent, g, shape.len() - 1, &[&order], gradients);
         }
-        Op::Concat { axis, bounds } => {
-            let start = |own: usize| if own == *axis { bounds[at] } else { 0 };
-            slice(shape.iter().enumerate().map(|(own, &size)| Span::new(start(own), size)).collect())?
-        }
+        Op::Assemble(assembly) => slice(assembly.slice(at).into())?,
         Op::WriteSlice(Write::Add, _) | Op::Scatter { write: Write::Add, .. } if at == 0 => g.clone(),
         Op::WriteSlice(_, spans) if at == 0 => {
             apply(op.clone(), g, &[&zeros(&Dims::from_iter(spans.iter().map(|span| span.len)))?])?

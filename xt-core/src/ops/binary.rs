@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::arg::{Arg, Meeting};
 use crate::op::{Binary, Comparison, Elementwise, Op};
-use crate::tensor::apply;
+use crate::tensor::{apply, apply_each};
 use crate::{DType, Result, Scalar, Tensor, ensure};
 
 /// The dtype in which a function computes on operands that promote to `dtype`.
@@ -29,8 +29,8 @@ fn computed_in(function: Binary, dtype: DType) -> Result<DType> {
 
 /// Applies a primitive to two operands that have met, in the memory of one that is owned if possible.
 #[inline]
-fn combine(op: Elementwise, mut a: Cow<'_, Tensor>, mut b: Cow<'_, Tensor>) -> Result<Tensor> {
-    let op = Op::Elementwise(op);
+fn combine(each: Elementwise, mut a: Cow<'_, Tensor>, mut b: Cow<'_, Tensor>) -> Result<Tensor> {
+    let op = Op::Elementwise(each);
     if let Cow::Owned(owned) = &mut a
         && owned.update_in_place(&op, 0, &[&b])?
     {
@@ -41,7 +41,11 @@ fn combine(op: Elementwise, mut a: Cow<'_, Tensor>, mut b: Cow<'_, Tensor>) -> R
     {
         return Ok(b.into_owned());
     }
-    apply(op, &[&a, &b])
+    pair(each, &a, &b)
+}
+
+fn pair(op: Elementwise, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    apply_each(op, [a, b])
 }
 
 fn primitive_for(function: Binary, dtype: DType) -> Elementwise {
@@ -52,11 +56,20 @@ fn primitive_for(function: Binary, dtype: DType) -> Elementwise {
     })
 }
 
+#[inline(always)]
 pub(crate) fn arithmetic(function: Binary, a: Arg<'_>, b: Arg<'_>) -> Result<Tensor> {
+    match (&a, &b) {
+        (Arg::Tensor(Cow::Borrowed(a)), Arg::Tensor(Cow::Borrowed(b))) if is_ready_for(function, a, b) => {
+            pair(Elementwise::Binary(function), a, b)
+        }
+        _ => promoted(function, a, b),
+    }
+}
+
+fn promoted(function: Binary, a: Arg<'_>, b: Arg<'_>) -> Result<Tensor> {
     let name = function.name();
     let (a, b) = match (a, b) {
-        (Arg::Tensor(a), Arg::Tensor(b)) if a.dtype().is_float() && is_alike(&a, &b) => {
-            computed_in(function, a.dtype())?;
+        (Arg::Tensor(a), Arg::Tensor(b)) if is_ready_for(function, &a, &b) => {
             return combine(Elementwise::Binary(function), a, b);
         }
         pair => pair,
@@ -70,9 +83,11 @@ pub(crate) fn arithmetic(function: Binary, a: Arg<'_>, b: Arg<'_>) -> Result<Ten
     }
 }
 
+/// Whether two tensors need neither promotion nor broadcasting.
 #[inline]
-fn is_alike(a: &Tensor, b: &Tensor) -> bool {
-    a.dtype() == b.dtype() && a.ndim() == b.ndim() && a.shape().iter().zip(b.shape()).all(|(a, b)| a == b)
+fn is_ready_for(function: Binary, a: &Tensor, b: &Tensor) -> bool {
+    let takes_floats = !matches!(function, Binary::And | Binary::Or | Binary::Xor);
+    takes_floats && a.dtype().is_float() && a.dtype() == b.dtype() && a.shape().iter().eq(b.shape())
 }
 
 fn small_power(base: &Tensor, power: u32) -> Result<Tensor> {

@@ -1,7 +1,8 @@
 //! Operations that bring several tensors together.
 
-use crate::op::Op;
-use crate::shape::{broadcast_shapes, check_axis};
+use crate::layout::Span;
+use crate::op::{Assembly, Op};
+use crate::shape::{broadcast_shapes, check_axis, joined};
 use crate::tensor::apply;
 use crate::{IntoAxis, Result, Tensor, ensure};
 
@@ -44,8 +45,7 @@ fn join(name: &'static str, tensors: &[&Tensor], axis: isize) -> Result<Tensor> 
     ensure!(!tensors.is_empty(), Argument, name, "needs at least one tensor");
     let (first, mut dtype) = (tensors[0].shape(), tensors[0].dtype());
     let axis = check_axis(name, axis, first)?;
-    let mut bounds = Vec::with_capacity(tensors.len() + 1);
-    bounds.push(0usize);
+    let (mut spans, mut end) = (Vec::with_capacity(tensors.len() * first.len()), 0usize);
     for (at, tensor) in tensors.iter().enumerate() {
         let shape = tensor.shape();
         let agrees =
@@ -56,10 +56,12 @@ fn join(name: &'static str, tensors: &[&Tensor], axis: isize) -> Result<Tensor> 
             name,
             "tensor {at} is {shape:?} and the first {first:?}, but only axis {axis} may differ"
         );
-        bounds.push(bounds[at].saturating_add(shape[axis]));
+        spans.extend(shape.iter().enumerate().map(|(own, &size)| Span::new(if own == axis { end } else { 0 }, size)));
+        end = end.saturating_add(shape[axis]);
         dtype = dtype.promote(tensor.dtype());
     }
-    let op = Op::Concat { axis, bounds: bounds.into() };
+    let op =
+        Op::Assemble(Assembly { name, shape: joined(&[&first[..axis], &[end], &first[axis + 1..]]), spans }.into());
     if tensors.iter().all(|tensor| tensor.dtype() == dtype) {
         return apply(op, tensors);
     }

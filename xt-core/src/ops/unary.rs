@@ -109,7 +109,7 @@ impl Tensor {
     }
 
     fn own_dtype(&self, function: Unary) -> Result<Self> {
-        self.primitive(Op::Elementwise(Elementwise::Unary(function)))
+        crate::tensor::apply_each(Elementwise::Unary(function), [self])
     }
 
     /// For a function that changes only negative numbers.

@@ -92,7 +92,7 @@ impl Plan {
                     Some(slot) => std::mem::replace(&mut slots[slot], Held::Reused(output)).into_result(),
                     None => {
                         let (slot, last) = (&self.graph.slots[result], kernel.steps[kernel.steps.len() - 1]);
-                        allocate(self.graph.steps[last].op.name(), slot.device, slot.dtype, slot.len)
+                        allocate(|| self.graph.steps[last].op.name(), slot.device, slot.dtype, slot.len)
                     }
                 };
             match buffer {

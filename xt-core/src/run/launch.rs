@@ -6,12 +6,22 @@ use crate::op::{Along, Elementwise, Op, Reduction};
 use crate::shape::count;
 use crate::{DType, Device, Result};
 
-#[inline]
-pub(super) fn allocate(operation: &'static str, device: Device, dtype: DType, len: usize) -> Result<Buffer> {
-    if len * dtype.size() <= Buffer::INLINE && device.is_cpu() {
+#[inline(always)]
+pub(super) fn fits_inline(device: Device, dtype: DType, len: usize) -> bool {
+    len * dtype.size() <= Buffer::INLINE && device.is_cpu()
+}
+
+#[inline(always)]
+pub(super) fn allocate(
+    operation: impl Fn() -> &'static str,
+    device: Device,
+    dtype: DType,
+    len: usize,
+) -> Result<Buffer> {
+    if fits_inline(device, dtype, len) {
         return Ok(Buffer::Inline([0; 8]));
     }
-    device.backend().allocate(dtype, len).ok_or_else(|| out_of_memory(operation, dtype, len))
+    device.backend().allocate(dtype, len).ok_or_else(|| out_of_memory(operation(), dtype, len))
 }
 
 /// Runs a primitive on the device of its operands.
@@ -38,7 +48,7 @@ pub(super) fn launch(device: Device, op: &Op, inputs: &[Operand<'_>], out: Outpu
             Op::Scan(reduction, axis) => backend.scan(*reduction, Along::new(out.shape, *axis..axis + 1), first, out),
             Op::Softmax { log } => backend.softmax(*log, first, out),
             Op::Sort(sort) => backend.sort(sort, first, out),
-            Op::Concat { axis, .. } => backend.concat(*axis, inputs, out),
+            Op::Assemble(assembly) => backend.assemble(assembly, inputs, out),
             Op::WriteSlice(write, spans) => {
                 let places = Layout::contiguous(out.shape.into()).sliced(spans);
                 backend.write_slice(*write, &places, last, holding(device, first, out)?)

@@ -14,12 +14,12 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use self::launch::{allocate, launch};
-use self::value::{Inputs, Recipe, State, Value};
+use self::launch::{allocate, fits_inline, launch};
+use self::value::{Cell, Inputs, Recipe, State, Value};
 use crate::backend::{Buffer, Operand, Output, Source};
 use crate::op::{Elementwise, Op, View};
 use crate::shape::{check_size, count};
-use crate::{Result, ensure};
+use crate::{DType, Device, Result, ensure};
 
 pub(crate) use self::execute::Held;
 
@@ -42,9 +42,7 @@ pub(crate) fn run(op: Op, inputs: &[&Value]) -> Result<Value> {
 
     let mut operands = SmallVec::<[Operand<'_>; 3]>::new();
     if is_immediate(&op, first, len) && push_ready(&mut operands, inputs) {
-        let mut buffer = allocate(op.name(), device, dtype, len)?;
-        let out = Output { buffer: &mut buffer, dtype, shape: &shape };
-        report::immediate(&op, len, dtype, || launch(first.cell.device, &op, &operands, out))?;
+        let buffer = now(&op, first.cell.device, &operands, device, dtype, &shape)?;
         return Ok(Value::new(State::Ready(buffer), dtype, device, shape));
     }
 
@@ -56,6 +54,44 @@ pub(crate) fn run(op: Op, inputs: &[&Value]) -> Result<Value> {
         queue::push(&result.cell, inputs);
     }
     Ok(result)
+}
+
+/// Runs a primitive on one device, for a result on the same or another.
+#[inline(always)]
+fn now(op: &Op, from: Device, operands: &[Operand<'_>], to: Device, dtype: DType, shape: &[usize]) -> Result<Buffer> {
+    let mut buffer = allocate(|| op.name(), to, dtype, count(shape))?;
+    report::immediate(op, count(shape), dtype, || {
+        launch(from, op, operands, Output { buffer: &mut buffer, dtype, shape })
+    })?;
+    Ok(buffer)
+}
+
+/// The short way for the commonest call: a small elementwise primitive on ready operands, the first of them whole.
+/// Returns the result's memory, which has that operand's layout. On a fault the long way reports it.
+#[inline(always)]
+pub(crate) fn run_small<const N: usize>(op: Elementwise, inputs: [&Value; N]) -> Option<Arc<Cell>> {
+    let (first, last) = (inputs[0], inputs[N - 1]);
+    let (dtype, device, len) = (op.dtype(last.cell.dtype), first.cell.device, first.cell.len);
+    if len == 0
+        || len > IMMEDIATE_COST / op.cost()
+        || !first.is_whole()
+        || device != last.cell.device
+        || report::is_observing()
+    {
+        return None;
+    }
+    let mut operands = [first.operand()?; N];
+    for at in 1..N {
+        operands[at] = inputs[at].operand()?;
+    }
+    let mut cell = Arc::new(Cell { dtype, device, len, state: State::Ready(Buffer::Inline([0; 8])) });
+    let buffer = Arc::get_mut(&mut cell)?.ready_mut()?;
+    if !fits_inline(device, dtype, len) {
+        *buffer = device.backend().allocate(dtype, len)?;
+    }
+    // SAFETY: as in `launch`.
+    unsafe { device.backend().elementwise(op, &operands, Output { buffer, dtype, shape: &first.layout.shape }).ok()? };
+    Some(cell)
 }
 
 /// Runs a primitive on `target` and `others` now and in place, if that is possible and waiting would gain nothing.

@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::sync::{Arc, LazyLock, Weak};
 
+use smallvec::SmallVec;
+
 use super::Held;
 use super::graph::Graph;
 use super::plan::{Plan, Runs};
@@ -85,8 +87,11 @@ pub(crate) fn flush(wanted: Option<Arc<Cell>>) -> Option<crate::Error> {
         (queue.operands, queue.pinned_bytes) = (0, 0);
     });
     roots.extend(wanted);
-    if roots.is_empty() {
-        return None;
+    roots.dedup_by(|a, b| Arc::ptr_eq(a, b));
+    match &roots[..] {
+        [] => return None,
+        [only] if compute_alone(only) => return only.wait().err(),
+        _ => {}
     }
     let (mut graph, cells) = Graph::claim(roots, false);
     let (mut kept, mut lent) = (Vec::new(), Vec::new());
@@ -107,7 +112,7 @@ pub(crate) fn flush(wanted: Option<Arc<Cell>>) -> Option<crate::Error> {
     // Other threads may be waiting for these results, so a panic must settle them too.
     let _settle = OnExit(|| {
         for (_, cell) in kept.iter().filter(|_| std::thread::panicking()) {
-            publish(cell, Err(error!(Device, "compute", "a kernel panicked before this tensor was computed")));
+            publish(cell, Err(panicked()));
         }
     });
     // This cannot deadlock: claims are made one at a time, and a thread only waits for earlier ones.
@@ -122,6 +127,30 @@ pub(crate) fn flush(wanted: Option<Arc<Cell>>) -> Option<crate::Error> {
         publish(cell, data);
     }
     fault
+}
+
+/// Computes a cell with no plan, if its operands are ready and others hold them too, so that none could be reused.
+fn compute_alone(cell: &Cell) -> bool {
+    let Some(deferred) = cell.deferred().filter(|_| !cell.is_traced()) else { return false };
+    let is_simple =
+        |input: &Value| input.cell.ready().is_some() && (Arc::strong_count(&input.cell) > 1 || input.cell.len == 1);
+    let Some(recipe) = scope::lock(&deferred.recipe).take_if(|recipe| recipe.inputs.0.iter().all(is_simple)) else {
+        return false;
+    };
+    let _settle = OnExit(|| {
+        if std::thread::panicking() {
+            drop(deferred.data.set(Err(panicked())))
+        }
+    });
+    let operands: SmallVec<[_; 3]> = recipe.inputs.0.iter().filter_map(Value::operand).collect();
+    let data =
+        super::now(&recipe.op, recipe.inputs.0[0].cell.device, &operands, cell.device, cell.dtype, &recipe.shape);
+    drop(deferred.data.set(data));
+    true
+}
+
+fn panicked() -> crate::Error {
+    error!(Device, "compute", "a kernel panicked before this tensor was computed")
 }
 
 /// Computes every tensor that this thread has queued. Reading a tensor does so too, so this is for timing.

@@ -124,6 +124,11 @@ pub(super) fn time<R>(timed: bool, f: impl FnOnce() -> R) -> (R, Duration) {
     (f(), start.map_or(Duration::ZERO, |start| start.elapsed()))
 }
 
+#[inline]
+pub(super) fn is_observing() -> bool {
+    OBSERVING.get()
+}
+
 /// Runs a primitive that skips the queue.
 #[inline]
 pub(super) fn immediate<R>(op: &Op, len: usize, dtype: DType, launch: impl FnOnce() -> R) -> R {

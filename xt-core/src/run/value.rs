@@ -160,7 +160,7 @@ pub(crate) fn escaped() -> crate::Error {
 
 impl Value {
     /// A contiguous value.
-    #[inline]
+    #[inline(always)]
     pub fn new(state: State, dtype: DType, device: Device, shape: Dims) -> Self {
         let layout = Layout::contiguous(shape);
         Self { cell: Arc::new(Cell { dtype, device, len: layout.count(), state }), layout }

@@ -14,7 +14,7 @@ use crate::batch::{Levels, run_batched};
 use crate::history::{self, Node, Origin, Record};
 use crate::op::{Elementwise, Op};
 use crate::run::value::Value;
-use crate::run::{overwrite, run};
+use crate::run::{overwrite, run, run_small};
 use crate::shape::count;
 use crate::{DType, Device, Result, Scalar, ensure};
 
@@ -261,7 +261,6 @@ pub(crate) fn with_first<'a>(first: &'a Tensor, others: &[&'a Tensor]) -> SmallV
 }
 
 /// Applies a primitive to operands that suit it.
-#[inline]
 pub(crate) fn apply(op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
     if inputs.iter().any(|input| input.has_past()) {
         let record = Record::begin(inputs);
@@ -271,6 +270,18 @@ pub(crate) fn apply(op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
     batch(op, inputs)
 }
 
+/// [`apply`] for an elementwise primitive of one or two operands.
+#[inline(always)]
+pub(crate) fn apply_each<const N: usize>(op: Elementwise, inputs: [&Tensor; N]) -> Result<Tensor> {
+    if inputs.iter().all(|input| !input.has_past() && input.levels.is_empty())
+        && let Some(cell) = run_small(op, inputs.map(|input| &input.value))
+    {
+        return Ok(Tensor::from_value(Value { cell, layout: inputs[0].value.layout.clone() }));
+    }
+    apply(Op::Elementwise(op), &inputs)
+}
+
+#[inline(always)]
 fn batch(op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
     if inputs.iter().any(|input| !input.levels.is_empty()) {
         return run_batched(&op, inputs);

@@ -38,7 +38,7 @@ struct Value {
     widened: Option<usize>,
     /// The last call that reads it, or `KEPT`.
     needed_until: usize,
-    /// Whether a loop reads it, which needs a whole tile.
+    /// Whether a loop or a conversion reads it, which needs a whole tile.
     is_looped: bool,
     is_in_memory: bool,
 }
@@ -86,7 +86,7 @@ impl Builder {
         let value = if !converts(op, from) {
             self.primitive(op, from, &operands)
         } else if let (Elementwise::Cast(DType::Float32), true) = (op, from.is_half()) {
-            self.call(loops::widening(from), to, &operands)
+            self.conversion(from, to, operands[0])
         } else {
             operands.iter_mut().for_each(|operand| *operand = self.widened(*operand));
             let wide = match op {
@@ -94,26 +94,53 @@ impl Builder {
                 Elementwise::Cast(_) if to.is_half() => self.call(loops::to_odd(from), DType::Float32, &operands),
                 _ => self.primitive(op, from.widened(), &operands),
             };
-            if to.is_half() { self.call(loops::narrowing(to), to, &[wide]) } else { wide }
+            if to.is_half() { self.conversion(DType::Float32, to, wide) } else { wide }
         };
         self.named.push(value);
     }
 
     fn value(&mut self, dtype: DType) -> usize {
-        self.values.push(Value { dtype, form: Form::Tile, widened: None, needed_until: 0, is_looped: false, is_in_memory: false });
+        self.values.push(Value {
+            dtype,
+            form: Form::Tile,
+            widened: None,
+            needed_until: 0,
+            is_looped: false,
+            is_in_memory: false,
+        });
         self.values.len() - 1
     }
 
     fn primitive(&mut self, op: Elementwise, dtype: DType, operands: &[usize]) -> usize {
         let (out, last) = (self.call(loops::find(op, dtype), op.dtype(dtype), operands), self.calls.len() - 1);
-        self.calls[last].link = Action::of(op).filter(|_| dtype.is_float() && !dtype.is_half()).map(|actions| (dtype, actions));
+        self.calls[last].link =
+            Action::of(op).filter(|_| dtype.is_float() && !dtype.is_half()).map(|actions| (dtype, actions));
+        out
+    }
+
+    /// Converts between a 16-bit float and `f32`.
+    fn conversion(&mut self, from: DType, to: DType, value: usize) -> usize {
+        let (run, action) = match (from, to) {
+            (DType::Float16, _) => (loops::widening(from), Action::LoadHalf),
+            (DType::BFloat16, _) => (loops::widening(from), Action::LoadBrain),
+            (_, DType::Float16) => (loops::narrowing(to), Action::StoreHalf),
+            _ => (loops::narrowing(to), Action::StoreBrain),
+        };
+        let (out, last) = (self.call(run, to, &[value]), self.calls.len() - 1);
+        self.calls[last].link = Some((DType::Float32, [action; 2]));
+        self.values[value].is_looped |= from.is_half();
         out
     }
 
     fn call(&mut self, run: Loop, dtype: DType, operands: &[usize]) -> usize {
         let out = self.value(dtype);
         operands.iter().for_each(|&operand| self.values[operand].needed_until = self.calls.len());
-        self.calls.push(Call { run, out, operands: [0, 1, 2].map(|at| operands[at.min(operands.len() - 1)]), link: None });
+        self.calls.push(Call {
+            run,
+            out,
+            operands: [0, 1, 2].map(|at| operands[at.min(operands.len() - 1)]),
+            link: None,
+        });
         out
     }
 
@@ -122,7 +149,7 @@ impl Builder {
         if !dtype.is_half() {
             return value;
         }
-        let wide = widened.unwrap_or_else(|| self.call(loops::widening(dtype), DType::Float32, &[value]));
+        let wide = widened.unwrap_or_else(|| self.conversion(dtype, DType::Float32, value));
         *self.values[value].widened.insert(wide)
     }
 
@@ -185,11 +212,33 @@ impl Builder {
                 save(&mut self.values, held, at);
                 break;
             };
-            let (mask, [a, b]) = if call.is_select() { (call.operands[0], [call.operands[1], call.operands[2]]) } else { (out, [call.operands[0], call.operands[1]]) };
+            let (mask, [a, b]) = if call.is_select() {
+                (call.operands[0], [call.operands[1], call.operands[2]])
+            } else {
+                (out, [call.operands[0], call.operands[1]])
+            };
+            if self.values[a].dtype.is_half() {
+                save(&mut self.values, held, at);
+                emit(&self.values, actions[0], a, 0);
+                held = Some(out);
+                continue;
+            }
+            if self.values[out].dtype.is_half() {
+                if held != Some(a) {
+                    save(&mut self.values, held, at);
+                    emit(&self.values, Action::Load, a, 0);
+                }
+                self.values[out].is_in_memory = true;
+                self.values[out].form = if self.values[out].needed_until < run.end { Form::Block } else { Form::Tile };
+                emit(&self.values, actions[0], out, 0);
+                held = Some(a);
+                continue;
+            }
             let is_test = self.values[out].dtype == DType::Bool;
             let is_unary = matches!(actions[0], Action::Neg | Action::Abs | Action::Sqrt | Action::Relu);
             let is_reversed = held == Some(b) && held != Some(a) && actions[1] != Action::Load;
-            let action = if actions[0] == Action::Mul && a == b { Action::Square } else { actions[usize::from(is_reversed)] };
+            let action =
+                if actions[0] == Action::Mul && a == b { Action::Square } else { actions[usize::from(is_reversed)] };
             let (own, other) = if is_reversed { (b, a) } else { (a, b) };
             // A test leaves the accumulator, and any other action may read it as its operand too.
             let is_read = held != Some(own) || held == Some(other) && !is_unary && action != Action::Square;
@@ -240,14 +289,22 @@ impl Builder {
             scratch += bytes;
             scratch - bytes
         };
-        self.loads.iter().filter(|load| !load.is_scalar).for_each(|load| offsets[load.value] = reserve(load.access.staging()));
+        self.loads
+            .iter()
+            .filter(|load| !load.is_scalar)
+            .for_each(|load| offsets[load.value] = reserve(load.access.staging()));
         kept.iter().for_each(|store| offsets[store.value] = reserve(TILE * store.width));
         let mut is_stretched = self.loads.iter().any(|load| load.access.is_constant() && !load.is_scalar);
-        let (mut steps, mut links, mut live, mut start) = (SmallVec::new(), Vec::new(), SmallVec::<[Value; 8]>::new(), 0);
+        let (mut steps, mut links, mut live, mut start) =
+            (SmallVec::new(), Vec::new(), SmallVec::<[Value; 8]>::new(), 0);
         let mut places = SmallVec::<[usize; 8]>::new();
         while start < self.calls.len() {
             let (end, Call { run, out, operands, link }) = (self.run_end(start), self.calls[start]);
-            if let Some((dtype, _)) = link {
+            // One operation on whole tiles is quicker in its own loop.
+            let is_lone = end == start + 1
+                && cut.is_none()
+                && operands.iter().all(|&operand| self.values[operand].form == Form::Tile);
+            if let Some((dtype, _)) = link.filter(|_| !is_lone) {
                 let first = links.len();
                 self.chain(start..end, &mut links);
                 steps.push(Step::Chain(chain::runner(dtype), first..links.len()));

@@ -3,19 +3,20 @@
 //! Each operation is the same IEEE one as its own loop's, so the bits are too. What this saves is a store and a load
 //! for each value, and the tile of each constant.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{SimdFloat, SimdFloatElement};
 use xt_core::DType;
 use xt_core::op::{Binary, Comparison, Elementwise, Unary};
 
 use crate::lane::{load, store};
-use crate::simd::{vectorized, with_simd};
+use crate::loops::halves;
+use crate::simd::{vector_bytes, vectorized, with_simd};
 use crate::threads::Shared;
 
-const VECTORS: usize = 8;
-
 /// The most bytes of one value's block.
-pub const BLOCK_BYTES: usize = VECTORS * 64;
+pub const BLOCK_BYTES: usize = 8 * 64;
 
 /// What one link does to the accumulator `a`, with its operand `x`.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,6 +44,11 @@ pub enum Action {
     /// `x` where the mask is set, and `a` elsewhere.
     Replace,
     Store,
+    /// These load and store 16-bit floats.
+    LoadHalf,
+    LoadBrain,
+    StoreHalf,
+    StoreBrain,
     Square,
     Neg,
     Abs,
@@ -103,10 +109,32 @@ pub fn runner(dtype: DType) -> Runner {
     fn of<S: Simd, F: SimdFloatElement>(simd: S) -> Runner {
         // SAFETY: a program gives each value the room that its form needs. The closure has no size.
         Box::leak(Box::new(move |links: &[Link], values: &[Shared], len: usize| unsafe {
-            match len / F::Native::<S>::LEN {
-                0 => vectorized!(simd, blocks::<S, F::Native<S>, 1, true>(simd, links, values, len)),
-                1..VECTORS => vectorized!(simd, blocks::<S, F::Native<S>, 1, false>(simd, links, values, len)),
-                _ => vectorized!(simd, blocks::<S, F::Native<S>, VECTORS, false>(simd, links, values, len)),
+            let lanes = F::Native::<S>::LEN;
+            macro_rules! run {
+                ($vectors:literal, $partial:literal, $range:expr) => {
+                    vectorized!(simd, blocks::<S, F::Native<S>, $vectors, $partial>(simd, links, values, $range))
+                };
+            }
+            let block = 8 * lanes;
+            let mut done = 0;
+            if len > 4 * block {
+                // A store across two cache lines costs as much as two.
+                let last = links[links.len() - 1];
+                done = values[usize::from(last.operand)].0.addr().wrapping_neg() % vector_bytes::<S>() / size_of::<F>();
+                if done > 0 {
+                    run!(1, false, 0..lanes);
+                }
+            }
+            let whole = done..done + (len - done) / block * block;
+            if !whole.is_empty() {
+                done = whole.end;
+                run!(8, false, whole);
+            }
+            match len - done {
+                0 => {}
+                _ if len < lanes => run!(1, true, 0..len),
+                left if left <= lanes || len < 4 * lanes => run!(1, false, done..len),
+                _ => run!(4, false, done..len),
             }
         }))
     }
@@ -115,23 +143,36 @@ pub fn runner(dtype: DType) -> Runner {
 
 /// The last block overlaps the one before. With `PARTIAL`, there is less than one vector.
 #[inline(always)]
-unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(simd: S, links: &[Link], values: &[Shared], len: usize) {
+unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
+    simd: S,
+    links: &[Link],
+    values: &[Shared],
+    range: Range<usize>,
+) {
     let zero = V::splat(simd, V::Element::default());
-    let (last, mut start, mut a) = (len.saturating_sub(N * V::LEN), 0, [zero; N]);
+    let (len, last) = (range.end, range.end.saturating_sub(N * V::LEN));
+    let (mut start, mut a) = (range.start.min(last), [zero; N]);
+    let lanes = if PARTIAL { len } else { V::LEN };
     loop {
         for link in links {
             // SAFETY: links name values of the program, each of which has room for its form.
             unsafe {
                 let base = values.get_unchecked(usize::from(link.operand)).cast::<V::Element>();
-                let address = base.add(if link.form == Form::Tile { start } else { 0 });
+                let position = if link.form == Form::Tile { start } else { 0 };
+                let (address, narrow) = (base.add(position), Shared(base.cast()).add(2 * position));
                 let mask = || values.get_unchecked(usize::from(link.mask)).cast::<u16>();
                 // Evaluates an expression for each vector `$a` of the accumulator, and `$x` of the operand.
                 macro_rules! each {
                     (|$at:ident, $a:ident| $body:expr) => {
-                        for ($at, $a) in a.iter_mut().enumerate() {
+                        each!(@unrolled $at, $a, $body, 0 1 2 3 4 5 6 7)
+                    };
+                    // One loop that the compiler left rolled would put the accumulator in memory for all.
+                    (@unrolled $at:ident, $a:ident, $body:expr, $($index:literal)*) => {{$(
+                        if const { $index < N } {
+                            let ($at, $a) = ($index, &mut a[$index]);
                             $body;
                         }
-                    };
+                    )*}};
                     (|$at:ident, $a:ident, $x:ident| $body:expr) => {
                         if link.form == Form::Scalar {
                             let $x = V::splat(simd, *address);
@@ -157,8 +198,30 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                 macro_rules! choose {
                     (|$a:ident, $x:ident| $set:expr, $clear:expr) => {{
                         let mask = mask();
-                        each!(|at, $a, $x| *$a = V::Mask::from_bitmask(simd, (*mask.add(at)).into()).select($set, $clear))
+                        each!(
+                            |at, $a, $x| *$a = V::Mask::from_bitmask(simd, (*mask.add(at)).into()).select($set, $clear)
+                        )
                     }};
+                }
+                // Only a chain of `f32` has conversions.
+                macro_rules! widen {
+                    ($convert:ident) => {
+                        each!(|at, a| if size_of::<V::Element>() == 4 {
+                            let mut wide = zero;
+                            let to = Shared(wide.as_mut_slice().as_mut_ptr().cast()).slice_mut(lanes);
+                            halves::$convert(simd, narrow.add(at * 2 * lanes).slice(lanes), to);
+                            *a = wide;
+                        })
+                    };
+                }
+                macro_rules! narrow {
+                    ($convert:ident) => {
+                        each!(|at, a| if size_of::<V::Element>() == 4 {
+                            let wide = *a;
+                            let from = std::slice::from_raw_parts(wide.as_slice().as_ptr().cast(), lanes);
+                            halves::$convert(simd, from, narrow.add(at * 2 * lanes).slice_mut(lanes));
+                        })
+                    };
                 }
                 match link.action {
                     Action::Load => each!(|_at, a, x| *a = x),
@@ -180,6 +243,10 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                     Action::Replace => choose!(|a, x| x, *a),
                     Action::Store if PARTIAL => crate::copy::run(address, { a[0] }.as_slice().as_ptr(), len),
                     Action::Store => each!(|at, a| store(*a, address.add(at * V::LEN))),
+                    Action::LoadHalf => widen!(widen_half),
+                    Action::LoadBrain => widen!(widen_brain),
+                    Action::StoreHalf => narrow!(narrow_half),
+                    Action::StoreBrain => narrow!(narrow_brain),
                     Action::Square => each!(|_at, a| *a *= *a),
                     Action::Neg => each!(|_at, a| *a = -*a),
                     Action::Abs => each!(|_at, a| *a = a.abs()),

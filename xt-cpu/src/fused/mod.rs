@@ -13,8 +13,8 @@ use xt_core::layout::Layout;
 use xt_core::op::{Along, Binary, Elementwise, Reduction, Unary};
 use xt_core::{DType, Result};
 
-use self::pass::Pass;
 use self::builder::{Builder, converts};
+use self::pass::Pass;
 use crate::kernels::{Input, base_of, start_of};
 use crate::loops::{self, Tile};
 use crate::pool::Scratch;

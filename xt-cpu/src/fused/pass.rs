@@ -88,7 +88,9 @@ impl Pass {
         // SAFETY: the threads' ranges are apart, and within the caller's.
         threads::split(range.len().div_ceil(UNIT), self.cost(range.len()), |parts| unsafe {
             Worker::with(&self.program, memory, range.len(), |worker| {
-                parts.for_each(|part| worker.range(range.start + part.start * UNIT..range.end.min(range.start + part.end * UNIT)));
+                parts.for_each(|part| {
+                    worker.range(range.start + part.start * UNIT..range.end.min(range.start + part.end * UNIT))
+                });
             });
         });
     }

@@ -75,7 +75,8 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     pub unsafe fn with(program: &'a Program, memory: &Memory<'_>, longest: usize, work: impl FnOnce(&mut Self)) {
         let (readers, targets, values) = (SmallVec::new(), SmallVec::new(), SmallVec::new());
-        let mut worker = Self { program, readers, targets, values, boundary: 0, scratch: Scratch::bounded(program.scratch) };
+        let mut worker =
+            Self { program, readers, targets, values, boundary: 0, scratch: Scratch::bounded(program.scratch) };
         // SAFETY: as required.
         unsafe { worker.prepare(memory, longest) };
         work(&mut worker);
@@ -154,7 +155,8 @@ impl<'a> Worker<'a> {
             while done < len {
                 let piece = self.piece(start + done, len - done);
                 for (load, reader) in &mut self.readers {
-                    self.values[load.value] = if load.is_scalar { reader.element(start + done) } else { reader.tile(start + done, piece) };
+                    self.values[load.value] =
+                        if load.is_scalar { reader.element(start + done) } else { reader.tile(start + done, piece) };
                 }
                 self.compute(start + done, piece);
                 done += piece;
@@ -162,7 +164,10 @@ impl<'a> Worker<'a> {
             for (at, store) in program.stores.iter().enumerate() {
                 self.values[store.value] = self.home(at, start);
                 if let (Some(target), true) = self.targets[at] {
-                    target.add(start * store.width).0.copy_from_nonoverlapping(self.values[store.value].0, len * store.width);
+                    target
+                        .add(start * store.width)
+                        .0
+                        .copy_from_nonoverlapping(self.values[store.value].0, len * store.width);
                 }
             }
         }

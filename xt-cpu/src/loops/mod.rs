@@ -2,6 +2,7 @@
 
 mod cast;
 mod float;
+pub mod halves;
 mod integer;
 mod random;
 
@@ -9,7 +10,8 @@ use fearless_simd::Simd;
 use xt_core::DType;
 use xt_core::op::{Binary, Comparison, Elementwise};
 
-pub use self::cast::{narrowing, to_odd, widening};
+pub use self::cast::to_odd;
+pub use self::halves::{narrowing, widening};
 use crate::lane::{Lane, with_lane, with_ring, with_word};
 use crate::simd::{vectorized, with_simd};
 use crate::threads::Shared;

@@ -70,7 +70,7 @@ unsafe fn pack<T: Lane>(values: *const T, mask: &[u8], to: *mut T) -> usize {
                 for at in (0..bytes).step_by(lanes) {
                     let bits = bits >> at & u64::MAX >> (64 - lanes);
                     let vector: T::Vector<S> = load(simd, values.add(start + at));
-                    store(vector.compress(SimdMask::from_bitmask(simd, bits)), to.add(count));
+                    store(vector.compress_merge(SimdMask::from_bitmask(simd, bits), vector), to.add(count));
                     count += bits.count_ones() as usize;
                 }
             }

@@ -3,9 +3,12 @@
 mod indexed;
 mod masked;
 
+use std::ops::Range;
+
+use smallvec::SmallVec;
 use xt_core::DType;
 use xt_core::layout::Layout;
-use xt_core::op::Write;
+use xt_core::op::{Assembly, Write};
 
 pub use self::indexed::{gather, scatter};
 pub use self::masked::{compress, nonzero};
@@ -61,50 +64,44 @@ pub unsafe fn write_slice(write: Write, value: Input<'_>, out: Shared, places: &
 }
 
 /// # Safety
-/// The inputs must be valid, and `out` must have room for a shape that they make up.
-pub unsafe fn concat(axis: usize, inputs: &[Input<'_>], out: Shared, shape: &[usize]) {
-    let (width, whole) = (inputs[0].dtype.size(), Layout::contiguous(shape.into()));
-    let mut places = whole.clone();
-    // Each input's layouts, and the elements of all the inputs up to and including it.
-    let (mut parts, mut total) = (Vec::with_capacity(inputs.len()), 0);
-    for input in inputs.iter().filter(|input| input.layout.count() > 0) {
-        places.shape[axis] = input.layout.shape[axis];
-        total += input.layout.count();
-        parts.push((input.base, copy::merged_together(input.layout, &places), total));
-        places.offset += input.layout.shape[axis] * whole.strides[axis] as usize;
-    }
+/// The inputs must be valid and suit the assembly, and `out` must have room for its shape.
+pub unsafe fn assemble(assembly: &Assembly, inputs: &[Input<'_>], out: Shared) {
+    let (width, whole) = (inputs[0].dtype.size(), Layout::contiguous(assembly.shape.clone()));
+    let total = whole.count();
     // SAFETY: as required.
     let kernel = |from, to, rows, columns| unsafe { copy::plane(width, from, to, rows, columns) };
-    let (outer, slab) = (xt_core::shape::count(&shape[..axis]), xt_core::shape::count(&shape[axis..]));
-    if outer >= 64 {
-        // A few slabs at a time from every input, so that each line of the result is fetched once.
-        let block = (4096 / slab).max(1).max(parts.len() / 4);
-        return threads::split(outer, total, |ranges| {
+    // Copies a range of one input's elements.
+    let part = |at: usize, range: Range<usize>| {
+        let layouts = copy::merged_together(inputs[at].layout, &whole.sliced(assembly.slice(at)));
+        copy::paired_blocks(width, [inputs[at].base, out], &layouts, range, &kernel);
+    };
+    let rows = assembly.shape[0];
+    if rows >= 64 && total / inputs.len() >= 4096 && inputs.iter().all(|input| input.layout.shape[0] == rows) {
+        // Some rows at a time from every input, so that each line of the result is fetched once.
+        let block = (inputs.len() * (16 << 10)).div_ceil(total / rows);
+        return threads::split(rows, total, |ranges| {
             for (first, end) in
                 ranges.flat_map(|range| range.clone().step_by(block).map(move |first| (first, range.end)))
             {
-                for (base, layouts, _) in &parts {
-                    let own = layouts[0].count() / outer;
-                    copy::paired_blocks(
-                        width,
-                        [*base, out],
-                        layouts,
-                        first * own..end.min(first + block) * own,
-                        &kernel,
-                    );
+                for (at, input) in inputs.iter().enumerate().filter(|(_, input)| input.layout.count() > 0) {
+                    let row = input.layout.count() / rows;
+                    part(at, first * row..end.min(first + block) * row);
                 }
             }
         });
     }
-    threads::split(total, total, |ranges| {
-        for range in ranges {
-            for (base, layouts, end) in &parts[parts.partition_point(|part| part.2 <= range.start)..] {
-                let start = end - layouts[0].count();
-                if start >= range.end {
-                    break;
-                }
-                let own = range.start.max(start) - start..range.end.min(*end) - start;
-                copy::paired_blocks(width, [*base, out], layouts, own, &kernel);
+    let ends = inputs.iter().scan(0, |end, input| {
+        *end += input.layout.count();
+        Some(*end)
+    });
+    let ends: SmallVec<[usize; 8]> = ends.collect();
+    threads::split(total, total + 1024 * inputs.len(), |ranges| {
+        for Range { mut start, end } in ranges {
+            while start < end {
+                let at = ends.partition_point(|&own| own <= start);
+                let first = ends[at] - inputs[at].layout.count();
+                part(at, start - first..end.min(ends[at]) - first);
+                start = ends[at];
             }
         }
     });

@@ -144,7 +144,8 @@ unsafe fn partition<K: Lane>(from: *const K, to: *mut K, len: usize, pivot: K) -
             for at in (len % lanes..len).step_by(lanes) {
                 let keys: K::Vector<S> = load(simd, from.add(at));
                 let is_below = keys.simd_lt(pivots);
-                let divided = keys.compress_merge(is_below, keys.compress(!is_below).reverse());
+                // A plain `compress` would wait for the last one's result on AMD processors.
+                let divided = keys.compress_merge(is_below, keys.compress_merge(!is_below, keys).reverse());
                 store(divided, to.add(low));
                 store(divided, to.add(high - lanes));
                 let below = is_below.to_bitmask().count_ones() as usize;

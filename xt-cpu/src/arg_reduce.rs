@@ -95,6 +95,17 @@ unsafe fn search<S: Simd, T: Lane, F: Fold>(
 #[inline(always)]
 fn position<S: Simd, T: Lane>(simd: S, row: &[T], value: T) -> usize {
     let (lanes, mut at) = (T::Vector::<S>::LEN, 0);
+    // Four vectors at a time are skipped with one test.
+    while !value.is_missing() && at + 4 * lanes <= row.len() {
+        let mut is_here = <T::Vector<S> as SimdBase<S>>::Mask::from_bitmask(simd, 0);
+        for part in row[at..at + 4 * lanes].chunks_exact(lanes) {
+            is_here |= T::Vector::<S>::from_slice(simd, part).simd_eq(T::Vector::<S>::splat(simd, value));
+        }
+        if is_here.any_true() {
+            break;
+        }
+        at += 4 * lanes;
+    }
     while at + lanes <= row.len() {
         let vector = T::Vector::<S>::from_slice(simd, &row[at..at + lanes]);
         let hits = (vector.simd_eq(T::Vector::<S>::splat(simd, value)) | vector.simd_ne(vector)).to_bitmask();

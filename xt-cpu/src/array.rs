@@ -129,14 +129,14 @@ macro_rules! functions {
 /// The math functions start with `fast_`, since ndarray has scalar ones under their plain names.
 ///
 /// ```
-/// use xt::ndarray::{Axis, array};
-/// use xt::prelude::*;
+/// use xt_core::ndarray::{Axis, array};
+/// use xt_cpu::ArrayExt;
 ///
 /// let scores = array![[0.5, 2.0, 1.0], [3.0, 0.0, 4.0]];
 /// assert_eq!(scores.argmax_axis(Axis(1))?, array![1, 2]);
 /// assert_eq!(scores.t().sort(Axis(0))?, array![[0.5, 0.0], [1.0, 3.0], [2.0, 4.0]]);
 /// assert_eq!(scores.masked(&scores.greater(2.0)?)?, array![3.0, 4.0]);
-/// # Ok::<(), xt::Error>(())
+/// # Ok::<(), xt_core::Error>(())
 /// ```
 pub trait ArrayExt<T: Element, D: Dimension> {
     /// The array itself.

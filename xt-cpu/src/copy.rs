@@ -4,7 +4,7 @@ use fearless_simd::{Simd, SimdBase, u8x16, u16x16, u32x16, u64x8};
 use xt_core::layout::Layout;
 
 use crate::lane::{load, store, transposed, with_word};
-use crate::simd::{vectorized, with_simd};
+use crate::simd::{prefetch, vectorized, with_simd};
 use crate::threads::{self, Shared};
 
 /// A matrix in memory: its first element, and the elements from one row to the next and one column to the next.
@@ -79,7 +79,7 @@ macro_rules! words {
                     for (column, line) in lines.iter_mut().enumerate() {
                         *line = load(simd, from.at(0, column));
                     }
-                    for (row, line) in transposed(lines).into_iter().enumerate() {
+                    for (row, &line) in transposed(lines).iter().enumerate() {
                         store(line, to.at(row, 0));
                     }
                 }
@@ -108,12 +108,20 @@ unsafe fn plane_of<S: Simd, T: Word>(simd: S, mut from: Plane, mut to: Plane, mu
     }
     // SAFETY: every position is in the caller's matrices.
     unsafe {
+        // The processor does not foresee short rows that lie pages apart.
+        let bytes = columns * size_of::<T>();
+        let foreseen = if to.row.unsigned_abs() * size_of::<T>() >= 4096 && bytes <= 1024 { bytes + 63 } else { 0 };
+        let foresee = |row: usize| {
+            (0..foreseen).step_by(64).for_each(|line| prefetch(to.at::<T>(row + 4, 0).wrapping_byte_add(line)))
+        };
         if to.column == 1 && from.column == 1 {
             for row in 0..rows {
+                foresee(row);
                 run(to.at::<T>(row, 0), from.at::<T>(row, 0).cast_const(), columns);
             }
         } else if to.column == 1 && from.column == 0 {
             for row in 0..rows {
+                foresee(row);
                 fill(to.at::<T>(row, 0), *from.at::<T>(row, 0), columns);
             }
         } else if to.column == 1 && from.row == 1 && rows.min(columns) >= T::SIDE {

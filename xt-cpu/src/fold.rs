@@ -12,17 +12,22 @@ use crate::threads::Shared;
 
 /// A reduction, as a type.
 pub trait Fold: 'static {
+    /// Whether `vectors` and `lanes` may drop a NaN.
+    const MAY_DROP_NAN: bool;
+
     fn identity<T: Lane>() -> T;
     fn scalars<T: Lane>(a: T, b: T) -> T;
     fn vectors<S: Simd, V: SimdBase<S>>(a: V, b: V) -> V;
-    fn lanes<S: Simd, T: Lane>(vector: T::Vector<S>) -> T;
+    fn lanes<S: Simd, V: SimdBase<S>>(vector: V) -> V::Element;
 }
 
 macro_rules! folds {
-    ($($name:ident: $identity:ident, $scalars:ident, |$a:ident, $b:ident| $vectors:expr, |$all:ident| $lanes:expr;)*) => {$(
+    ($($name:ident: $identity:ident, $scalars:ident, $vectors:path, $lanes:ident, $may_drop_nan:literal;)*) => {$(
         pub struct $name;
 
         impl Fold for $name {
+            const MAY_DROP_NAN: bool = $may_drop_nan;
+
             #[inline(always)]
             fn identity<T: Lane>() -> T {
                 T::$identity
@@ -34,33 +39,23 @@ macro_rules! folds {
             }
 
             #[inline(always)]
-            fn vectors<S: Simd, V: SimdBase<S>>($a: V, $b: V) -> V {
-                $vectors
+            fn vectors<S: Simd, V: SimdBase<S>>(a: V, b: V) -> V {
+                $vectors(a, b)
             }
 
             #[inline(always)]
-            fn lanes<S: Simd, T: Lane>($all: T::Vector<S>) -> T {
-                $lanes
+            fn lanes<S: Simd, V: SimdBase<S>>(vector: V) -> V::Element {
+                vector.$lanes()
             }
         }
     )*};
 }
 
 folds! {
-    Sum: ZERO, plus, |a, b| a + b, |all| all.reduce_sum();
-    Prod: ONE, times, |a, b| a * b, |all| all.reduce_product();
-    Min: HIGHEST, lesser, |a, b| b.simd_eq(b).select(b.simd_lt(a).select(b, a), b), |all| unless_nan(all, all.reduce_min());
-    Max: LOWEST, greater, |a, b| b.simd_eq(b).select(b.simd_gt(a).select(b, a), b), |all| unless_nan(all, all.reduce_max());
-}
-
-#[inline(always)]
-fn unless_nan<S: Simd, T: Lane>(vector: T::Vector<S>, extreme: T) -> T {
-    let missing = vector.simd_ne(vector);
-    if missing.any_true() {
-        missing.select(vector, T::Vector::<S>::splat(vector.token(), T::ZERO)).reduce_sum()
-    } else {
-        extreme
-    }
+    Sum: ZERO, plus, V::add, reduce_sum, false;
+    Prod: ONE, times, V::mul, reduce_product, false;
+    Min: HIGHEST, lesser, V::min, reduce_min, true;
+    Max: LOWEST, greater, V::max, reduce_max, true;
 }
 
 /// The mask of the lanes that a last, overlapping vector of a row adds.
@@ -72,35 +67,47 @@ pub fn new_lanes<S: Simd, V: SimdBase<S>>(simd: S, len: usize) -> V::Mask {
 /// Folds one row, which is not empty.
 #[inline(always)]
 pub fn row<S: Simd, T: Lane, F: Fold>(simd: S, row: &[T]) -> T {
-    let lanes = T::Vector::<S>::LEN;
-    if row.len() < lanes {
-        let mut total = row[0];
-        for &element in &row[1..] {
-            total = F::scalars(total, element);
+    if row.len() >= T::Vector::<S>::LEN {
+        // A sum shows a NaN for one more instruction. It is NaN for opposite infinities too, which only costs time.
+        let (totals, sums) = in_vectors::<S, T, F>(simd, row);
+        if !(F::MAY_DROP_NAN && sums.simd_ne(sums).any_true()) {
+            return F::lanes(totals);
         }
-        return total;
     }
+    let mut total = row[0];
+    for &element in &row[1..] {
+        total = F::scalars(total, element);
+    }
+    total
+}
+
+/// Folds a row of at least one vector to one vector, and also sums it, in case that is used.
+#[inline(always)]
+fn in_vectors<S: Simd, T: Lane, F: Fold>(simd: S, row: &[T]) -> (T::Vector<S>, T::Vector<S>) {
+    let lanes = T::Vector::<S>::LEN;
     let identity = T::Vector::<S>::splat(simd, F::identity());
     let (start, last) = (row.as_ptr(), row.len() - lanes);
     // SAFETY: each vector starts at or before `last`.
     unsafe {
-        let (mut total, mut at) =
-            (new_lanes::<S, T::Vector<S>>(simd, row.len()).select(load(simd, start.add(last)), identity), 0);
+        let (mut sum, mut at): (T::Vector<S>, _) = (load(simd, start.add(last)), 0);
+        let mut total = new_lanes::<S, T::Vector<S>>(simd, row.len()).select(sum, identity);
         if last > 3 * lanes {
             let mut totals = [total, identity, identity, identity];
             while at + 3 * lanes < last {
-                for total in &mut totals {
-                    *total = F::vectors(*total, load(simd, start.add(at)));
-                    at += lanes;
+                let mut terms = totals;
+                for (total, term) in totals.iter_mut().zip(&mut terms) {
+                    *term = load(simd, start.add(at));
+                    (*total, at) = (F::vectors(*total, *term), at + lanes);
                 }
+                sum += (terms[0] + terms[1]) + (terms[2] + terms[3]);
             }
             total = F::vectors(F::vectors(totals[0], totals[1]), F::vectors(totals[2], totals[3]));
         }
         while at < last {
-            total = F::vectors(total, load(simd, start.add(at)));
-            at += lanes;
+            let term = load(simd, start.add(at));
+            (total, sum, at) = (F::vectors(total, term), sum + term, at + lanes);
         }
-        F::lanes::<S, T>(total)
+        (total, sum)
     }
 }
 

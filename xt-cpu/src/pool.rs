@@ -35,12 +35,12 @@ fn shared() -> MutexGuard<'static, Shelf> {
     SHARED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Rounds a size up to one of eight steps in each doubling, and returns that with its bin.
+/// Rounds a size up to one of 32 steps in each doubling, and returns that with its bin.
 #[inline]
 fn class(bytes: usize, width: usize) -> (usize, usize) {
-    let shift = (bytes - 1).ilog2().max(9) - 3;
+    let shift = (bytes - 1).ilog2().max(11) - 5;
     let steps = ((bytes - 1) >> shift) + 1;
-    (steps << shift, (8 * (shift as usize - 6) + steps) * 4 + width.trailing_zeros() as usize)
+    (steps << shift, (32 * (shift as usize - 6) + steps) * 4 + width.trailing_zeros() as usize)
 }
 
 impl Shelf {
@@ -48,7 +48,9 @@ impl Shelf {
 
     #[inline]
     fn take(&mut self, bin: usize) -> Option<Allocation> {
-        self.bins.get_mut(bin)?.pop().inspect(|allocation| self.bytes -= allocation.layout().size())
+        // Sizes that drift, as a growing sequence's do, are served by one of the next few.
+        let mut fitting = self.bins.get_mut(bin..)?.iter_mut().step_by(4).take(8);
+        fitting.find_map(Vec::pop).inspect(|allocation| self.bytes -= allocation.layout().size())
     }
 
     /// Keeps an allocation. A full shelf starts afresh, so that sizes no longer in use do not hold it for ever.
@@ -140,6 +142,8 @@ impl Scratch {
     /// Room of a few megabytes at most.
     #[inline]
     pub fn bounded(bytes: usize) -> Self {
-        xt_core::or_panic(Self::for_elements("kernel", DType::UInt8, bytes))
+        // With few sizes, a few buffers serve all kernels.
+        let rounded = (bytes + CACHE_LINE).next_power_of_two().max(16 << 10) - CACHE_LINE;
+        xt_core::or_panic(Self::for_elements("kernel", DType::UInt8, rounded))
     }
 }

@@ -1,7 +1,8 @@
 //! Convolution and pooling, over `[batch, channels, ..]` or `[channels, ..]`.
 
+use xt_core::layout::Span;
 use xt_core::op::Window;
-use xt_core::{Result, Scalar, Tensor, add, div, ensure, select};
+use xt_core::{Index, Result, Scalar, Tensor, add, div, ensure, select};
 
 /// The options of a convolution over `N` axes.
 #[derive(Clone, Copy, Debug)]
@@ -68,8 +69,15 @@ impl<const N: usize> Pool<N> {
         ensure!(is_modest, Argument, "", "the padding {padding:?} is more than half the size {size:?}");
         let (padded, mut windows) = self.over(x, fill)?;
         windows.try_fold(padded, |x, window| {
-            let places = x.dilated_windows(window)?.split(&vec![1; window.size], window.axis)?;
-            places[1..].iter().cloned().try_fold(places[0].clone(), &combine)?.squeeze(window.axis)
+            // This checks the window. Each place is then a slice, whose gradient adds in place.
+            x.detach().dilated_windows(window)?;
+            let place = |place: usize| {
+                let Span { start, len, step } = window.span(place, x.shape()[window.axis]);
+                let mut index = vec![Index::from(..); window.axis];
+                index.push(Index::stepped(start..start + (len - 1) * step as usize + 1, step));
+                x.index(index)
+            };
+            (1..window.size).try_fold(place(0)?, |so_far, next| combine(so_far, place(next)?))
         })
     }
 

@@ -43,11 +43,17 @@ impl Draw {
         mul(add(top.to_dtype(DType::Float64)?, 0.5)?, f64::EPSILON)
     }
 
-    /// Standard normal, by Box and Muller. The radius uses every bit, so `float32` reaches 6.7 deviations.
-    fn normal(&self, float: DType) -> Result<Tensor> {
-        let step = 0.5f64.powi(8 * float.size() as i32);
-        let radius = mul(mul(add(self.bits_for(0, float)?.to_dtype(float)?, 0.5)?, step)?.log(), -2)?.sqrt();
-        mul(radius, mul(self.bits_for(1, float)?.to_dtype(float)?, TAU * step)?.sin())
+    /// Normal around 0, by Box and Muller: each radius and angle gives one element in each half of the draw. The
+    /// radius uses every bit, so `float32` reaches 6.7 deviations.
+    fn normal(&self, float: DType, std: f64) -> Result<Tensor> {
+        let (step, len) = (0.5f64.powi(8 * float.size() as i32), crate::shape::count(&self.shape));
+        let pairs = Self { key: self.key.clone(), shape: Dims::from_slice(&[len.div_ceil(2)]) };
+        let unit = mul(add(pairs.bits_for(0, float)?.to_dtype(float)?, 0.5)?, step)?;
+        let radius = mul(mul(unit.log(), -2)?.sqrt(), std)?;
+        let angle = mul(pairs.bits_for(1, float)?.to_dtype(float)?, TAU * step)?;
+        let phases = mul(Tensor::iota(angle.device(), &[2, 1])?.to_dtype(float)?, TAU / 4.0)?;
+        let both = mul(add(angle, phases)?.sin(), radius)?.reshape(-1)?;
+        both.slice_axis(0, crate::layout::Span::new(0, len))?.into_shape(&self.shape)
     }
 }
 
@@ -176,8 +182,7 @@ impl Maker {
         let dtype = self.float_dtype(name)?;
         check_moments(name, mean, std)?;
         self.draw(name, sizes, |draw| {
-            let values = draw.normal(dtype.widened())?;
-            let scaled = if std == 1.0 { values } else { mul(values, std)? };
+            let scaled = draw.normal(dtype.widened(), std)?;
             if mean == 0.0 { scaled } else { add(scaled, mean)? }.to_dtype(dtype)
         })
     }

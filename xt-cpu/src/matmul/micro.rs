@@ -88,8 +88,8 @@ unsafe fn tile<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize>(
             (left, right) = (left.wrapping_offset(a.column), right.wrapping_offset(b.row));
         }
         let (last, mut partial) = (columns - (VECTORS - 1) * lanes, [zero; ROWS]);
-        for (row, sums) in sums.into_iter().enumerate() {
-            for (at, sum) in sums.into_iter().enumerate() {
+        for (row, sums) in sums.iter().enumerate() {
+            for (at, &sum) in sums.iter().enumerate() {
                 let to = c.at::<T>(first + row, 0).add(at * lanes);
                 if at + 1 < VECTORS || last == lanes {
                     store(if accumulates { sum + load::<S, T::Vector<S>>(simd, to) } else { sum }, to);
@@ -156,7 +156,7 @@ unsafe fn dots_of<S: Simd, T: Lane, const ROWS: usize>(simd: S, a: Plane, vector
                 *sum = T::multiply_add::<S>(load(simd, a.at::<T>(row, 0).add(at)), factors, *sum);
             }
         }
-        for (row, sum) in sums.into_iter().enumerate() {
+        for (row, &sum) in sums.iter().enumerate() {
             let with_last =
                 T::multiply_add::<S>(load(simd, a.at::<T>(row, 0).add(last)), load(simd, vector.add(last)), sum);
             *c.at::<T>(row, 0) = is_new.select(with_last, sum).reduce_sum();

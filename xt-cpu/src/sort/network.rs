@@ -44,7 +44,7 @@ unsafe fn sort_in<S: Simd, K: Lane, const R: usize>(simd: S, from: *const K, to:
             }
         }
         network::<S, K, R>(simd, &mut keys);
-        for (at, keys) in transposed(keys).into_iter().enumerate() {
+        for (at, &keys) in transposed(keys).iter().enumerate() {
             if at <= whole {
                 store(keys, if at < whole { to.add(at * lanes) } else { spare });
             }

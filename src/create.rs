@@ -1,6 +1,8 @@
 //! Creating tensors on the CPU. For another dtype or device, a seed, or an error in place of a panic, use [`make`].
 
-use xt_core::{IntoData, IntoRange, IntoShape, Literal, Maker, Nested, Result, Scalar, Tensor, or_panic};
+use xt_core::{
+    Device, IntoData, IntoRange, IntoShape, Literal, Maker, Nested, Result, Scalar, Tensor, ensure, or_panic,
+};
 
 /// Starts to create a tensor, by default of `float32` on the CPU.
 ///
@@ -10,6 +12,15 @@ use xt_core::{IntoData, IntoRange, IntoShape, Literal, Maker, Nested, Result, Sc
 /// ```
 pub fn make() -> Maker {
     xt_cpu::cpu().make()
+}
+
+/// The device that XTensor gives this number: the inverse of [`Device::code`].
+///
+/// # Errors
+/// If it is not 0, the CPU's, since no backend has GPUs.
+pub fn device(code: u32) -> Result<Device> {
+    ensure!(code == 0, Device, "device", "no device has the code {code}; the CPU's is 0, and xt has no GPU backend");
+    Ok(xt_cpu::cpu())
 }
 
 /// A tensor of Rust data, which keeps its element type: a number, nested arrays or `Vec`s, or an ndarray array.

@@ -51,5 +51,5 @@ mod manual {
             $(#[doc = include_str!($path)] struct $name;)*
         };
     }
-    pages!(Readme "../README.md" Guide "../docs/guide.md");
+    pages!(Readme "../README.md" Guide "../docs/guide.md" Nn "../docs/nn.md");
 }

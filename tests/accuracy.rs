@@ -58,11 +58,17 @@ fn worst((name, function, reference): Function, arguments: &Tensor) -> (f64, f64
     } else {
         2e-16
     };
-    let error = |(&x, &got): (&f64, &f64)| {
+    let mut worst = (0.0, 0.0);
+    let (all, results) = (values(arguments), values(&function(arguments)));
+    for (&x, &got) in all.as_slice().unwrap().iter().zip(results.as_slice().unwrap()) {
         let want = reference(x);
-        (if (got - want).abs() < slack { 0.0 } else { ulps(got, want, dtype) }, x)
-    };
-    values(arguments).iter().zip(&values(&function(arguments))).map(error).fold((0.0, 0.0), worse)
+        // Most results are the nearest float, which is quick to see. They count as no error.
+        let is_nearest = dtype == Float32 && (got as f32).to_bits() == (want as f32).to_bits();
+        if !(is_nearest || (got - want).abs() < slack) {
+            worst = worse(worst, (ulps(got, want, dtype), x));
+        }
+    }
+    worst
 }
 
 fn worse(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
@@ -80,9 +86,9 @@ fn report(results: impl Iterator<Item = (&'static str, (f64, f64))>, bound: f64)
 
 #[test]
 fn float32_functions_are_within_their_bound() {
-    const CHUNK: u64 = 1 << 20;
+    const CHUNK: u64 = 1 << 13;
     let step = if std::env::var_os("XT_EXHAUSTIVE").is_some() { 1 } else { 4099 };
-    let over_all = |function: Function| {
+    let over_all = move |function: Function| {
         let chunks = (0..1u64 << 32).step_by((CHUNK * step) as usize).map(|start| {
             let bits = (start..(start + CHUNK * step).min(1 << 32)).step_by(step as usize);
             let special = [0.0, -0.0, 1.0, -1.0, f32::INFINITY, f32::NEG_INFINITY];
@@ -90,7 +96,10 @@ fn float32_functions_are_within_their_bound() {
         });
         (function.0, chunks.fold((0.0, 0.0), worse))
     };
-    report(FUNCTIONS.into_iter().map(over_all), BOUND);
+    std::thread::scope(|scope| {
+        let runs = FUNCTIONS.map(|function| scope.spawn(move || over_all(function)));
+        report(runs.into_iter().map(|run| run.join().unwrap()), BOUND);
+    });
 }
 
 /// Numbers of every size, and many of the sizes at which functions change most.

@@ -53,8 +53,13 @@ pub trait Machine {
     /// Which piece of hardware this is.
     fn hardware(&self) -> Hardware;
 
-    /// Room for `len` elements, whose values are arbitrary, or `None` if there is no such room.
+    /// Room for `len` elements, which must be written before they are read, or `None` if there is no such room.
     fn allocate(&self, dtype: DType, len: usize) -> Option<Buffer>;
+
+    /// Zeroed room in the host's memory, from which this device takes data well, or `None` if there is no such room.
+    fn allocate_on_host(&self, dtype: DType, len: usize) -> Option<HostBuffer> {
+        Allocation::zeroed(len.checked_mul(dtype.size())?, dtype.size()).map(|room| HostBuffer::aligned(room, 1, drop))
+    }
 
     /// Copies bytes from the host to the start of a buffer that can hold them.
     unsafe fn upload(&self, bytes: &[u8], to: &mut Buffer) -> Result<()>;

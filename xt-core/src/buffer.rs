@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 
 use crate::{Element, Scalar, with_element};
 
-/// Untyped memory whose every byte is initialised.
+/// Untyped memory. A new buffer must be written before it is read.
 pub enum Buffer {
     /// A few bytes, kept with the tensor to save an allocation. Constants are such on every device.
     Inline([u64; 8]),
@@ -89,11 +89,20 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
-    /// Zeroed room for elements of `width` bytes, or `None` if there is no such room.
+    /// Uninitialised room for elements of `width` bytes, or `None` if there is no such room.
+    pub fn new(bytes: usize, width: usize) -> Option<Self> {
+        Self::by(alloc::alloc, bytes, width)
+    }
+
+    /// The same, holding zeros.
     pub fn zeroed(bytes: usize, width: usize) -> Option<Self> {
+        Self::by(alloc::alloc_zeroed, bytes, width)
+    }
+
+    fn by(allocate: unsafe fn(alloc::Layout) -> *mut u8, bytes: usize, width: usize) -> Option<Self> {
         let layout = alloc::Layout::from_size_align(bytes.max(width), width).ok()?.pad_to_align();
         // SAFETY: the size is not zero.
-        NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).map(|start| Self { start, layout })
+        NonNull::new(unsafe { allocate(layout) }).map(|start| Self { start, layout })
     }
 
     /// The first byte.

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use crate::backend::{Allocation, Buffer, HostBuffer, out_of_memory};
+use crate::backend::{Buffer, out_of_memory};
 use crate::layout::{Layout, Span};
 use crate::shape::{Dims, check_size, count};
 use crate::{DType, Data, Device, Result, Tensor, with_element};
@@ -32,11 +32,7 @@ pub fn fill(
     fill: impl FnOnce(&mut [u8]) -> Result<()>,
 ) -> Result<Tensor> {
     let (size, len) = (byte_count(operation, dtype, shape)?, count(shape));
-    let buffer = if device.is_cpu() && len > 0 {
-        device.backend().allocate(dtype, len)
-    } else {
-        Allocation::zeroed(size, dtype.size()).map(|room| Buffer::Host(HostBuffer::aligned(room, 1, drop)))
-    };
+    let buffer = device.backend().allocate_on_host(dtype, len).map(Buffer::Host);
     let mut buffer = buffer.ok_or_else(|| out_of_memory(operation, dtype, len))?;
     // SAFETY: the buffer is new, and holds that many initialised bytes.
     let bytes = unsafe { std::slice::from_raw_parts_mut(buffer.host_mut().expect("it is the host's own"), size) };

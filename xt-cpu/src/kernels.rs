@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 use xt_core::backend::{
-    AxisOps, Buffer, Compiled, FusedOps, Fusion, Hardware, Machine, MatrixOps, MovingOps, Operand, Output, Source,
+    AxisOps, Buffer, Compiled, FusedOps, Fusion, Hardware, HostBuffer, Machine, MatrixOps, MovingOps, Operand, Output,
+    Source,
 };
 use xt_core::layout::Layout;
 use xt_core::op::{Along, Assembly, Elementwise, Reduction, Sort, Write};
@@ -65,6 +66,10 @@ impl Machine for Cpu {
 
     fn allocate(&self, dtype: DType, len: usize) -> Option<Buffer> {
         pool::allocate(len.checked_mul(dtype.size())?, dtype.size()).map(Buffer::Host)
+    }
+
+    fn allocate_on_host(&self, dtype: DType, len: usize) -> Option<HostBuffer> {
+        pool::allocate_zeroed(len.checked_mul(dtype.size())?, dtype.size())
     }
 
     unsafe fn upload(&self, bytes: &[u8], to: &mut Buffer) -> Result<()> {

@@ -75,20 +75,31 @@ impl Shelf {
 /// Room for elements of `width` bytes, starting on a cache line.
 #[inline]
 pub fn allocate(bytes: usize, width: usize) -> Option<HostBuffer> {
-    let (size, bin) = class(bytes.checked_add(CACHE_LINE).filter(|&bytes| bytes < usize::MAX / 4)?, width);
+    let (size, bin) = class(padded(bytes)?, width);
     let pooled = if size < SHARED_BYTES {
         OWN.try_with(|shelf| shelf.borrow_mut().take(bin)).ok().flatten()
     } else {
         shared().take(bin)
     };
-    Some(HostBuffer::aligned(pooled.or_else(|| fresh(size, width))?, CACHE_LINE, release))
+    Some(HostBuffer::aligned(pooled.or_else(|| fresh(Allocation::new, size, width))?, CACHE_LINE, release))
+}
+
+/// The same, holding zeros. The system gives large ones for nothing, so it takes none from the pool.
+pub fn allocate_zeroed(bytes: usize, width: usize) -> Option<HostBuffer> {
+    let (size, _) = class(padded(bytes)?, width);
+    Some(HostBuffer::aligned(fresh(Allocation::zeroed, size, width)?, CACHE_LINE, release))
+}
+
+#[inline]
+fn padded(bytes: usize) -> Option<usize> {
+    (bytes < usize::MAX / 4).then(|| bytes + CACHE_LINE)
 }
 
 #[cold]
-fn fresh(size: usize, width: usize) -> Option<Allocation> {
-    let allocation = Allocation::zeroed(size, width).or_else(|| {
+fn fresh(allocate: fn(usize, usize) -> Option<Allocation>, size: usize, width: usize) -> Option<Allocation> {
+    let allocation = allocate(size, width).or_else(|| {
         empty_pool();
-        Allocation::zeroed(size, width)
+        allocate(size, width)
     })?;
     #[cfg(target_os = "linux")]
     {

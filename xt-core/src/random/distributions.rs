@@ -43,17 +43,12 @@ impl Draw {
         mul(add(top.to_dtype(DType::Float64)?, 0.5)?, f64::EPSILON)
     }
 
-    /// Normal around 0, by Box and Muller: each radius and angle gives one element in each half of the draw. The
-    /// radius uses every bit, so `float32` reaches 6.7 deviations.
+    /// Normal around 0, by Box and Muller. The radius uses every bit, so `float32` reaches 6.7 deviations.
     fn normal(&self, float: DType, std: f64) -> Result<Tensor> {
-        let (step, len) = (0.5f64.powi(8 * float.size() as i32), crate::shape::count(&self.shape));
-        let pairs = Self { key: self.key.clone(), shape: Dims::from_slice(&[len.div_ceil(2)]) };
-        let unit = mul(add(pairs.bits_for(0, float)?.to_dtype(float)?, 0.5)?, step)?;
-        let radius = mul(mul(unit.log(), -2)?.sqrt(), std)?;
-        let angle = mul(pairs.bits_for(1, float)?.to_dtype(float)?, TAU * step)?;
-        let phases = mul(Tensor::iota(angle.device(), &[2, 1])?.to_dtype(float)?, TAU / 4.0)?;
-        let both = mul(add(angle, phases)?.sin(), radius)?.reshape(-1)?;
-        both.slice_axis(0, crate::layout::Span::new(0, len))?.into_shape(&self.shape)
+        let step = 0.5f64.powi(8 * float.size() as i32);
+        let logarithm = mul(add(self.bits_for(0, float)?.to_dtype(float)?, 0.5)?, step)?.log();
+        let sine = mul(self.bits_for(1, float)?.to_dtype(float)?, TAU * step)?.sin();
+        mul(mul(mul(logarithm, -2)?.sqrt(), sine)?, std)
     }
 }
 

@@ -229,7 +229,7 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                     Action::Sub => each!(|_at, a, x| *a -= x),
                     Action::SubFrom => each!(|_at, a, x| *a = x - *a),
                     Action::Mul => each!(|_at, a, x| *a *= x),
-                    Action::Div => each!(|_at, a, x| *a = *a / x),
+                    Action::Div => each!(|_at, a, x| *a /= x),
                     Action::DivInto => each!(|_at, a, x| *a = x / *a),
                     Action::Maximum => each!(|_at, a, x| *a = (x.simd_gt(*a) | x.simd_ne(x)).select(x, *a)),
                     Action::Minimum => each!(|_at, a, x| *a = (x.simd_lt(*a) | x.simd_ne(x)).select(x, *a)),

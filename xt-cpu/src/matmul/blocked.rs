@@ -116,8 +116,12 @@ impl Product {
             None => b.from(0, column, width),
         };
         // SAFETY: the caller's matrices are valid, and the scratch has room for the packed ones. The lanes past
-        // `n` hold arbitrary numbers, and their sums are dropped.
+        // `n` hold zeros or other elements, and their sums are dropped.
         unsafe {
+            if !in_place && n % lanes != 0 {
+                let last = panel((n - 1) / strip * strip);
+                (0..k).for_each(|term| last.at::<T>(term, last.row as usize - lanes).write_bytes(0, lanes));
+            }
             // Row by row if rows are contiguous, so that memory is read in order.
             let band = if b.column == 1 { 16 } else { k };
             for term in (0..k).step_by(band).filter(|_| !in_place) {

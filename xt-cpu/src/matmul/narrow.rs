@@ -12,7 +12,7 @@ use crate::fused;
 use crate::kernels::Input;
 use crate::loops::{self, Loop, Tile};
 use crate::pool::Scratch;
-use crate::simd::with_simd;
+use crate::simd::{prefetch, with_simd};
 use crate::threads::{self, Shared};
 
 /// With no more rows than this on one side, the time goes to reading the other side, which is then not stored widened.
@@ -100,7 +100,7 @@ unsafe fn streamed(product: Product, dtype: DType) {
     let (widen, units) = (loops::widening(dtype), product.n.div_ceil(UNIT));
     let shares = if product.b.column == 1 { threads::thread_count() } else { 8 * threads::thread_count() }.min(units);
     threads::split(shares, product.k * product.n, |parts| {
-        let staging = Scratch::bounded(4 * (BLOCK + UNIT));
+        let staging = Scratch::bounded(4 * BLOCK);
         for part in parts {
             let [first, end] = [part.start, part.end].map(|share| product.n.min(share * units / shares * UNIT));
             let own =
@@ -115,11 +115,13 @@ unsafe fn in_blocks<S: Simd>(simd: S, product: &Product, widen: Loop, staging: S
     let Product { a, b, c, m, k, n, .. } = *product;
     let stage = |from: Plane, rows: usize, len: usize| {
         for row in 0..rows {
+            // One row at a time is too few reads under way to keep memory busy.
+            let later = from.from(row + rows, 0, 2).start;
+            (0..2 * len).step_by(64).for_each(|line| prefetch(later.add(line).0));
             widen(&Tile { out: staging.add(4 * row * len), operands: [from.from(row, 0, 2).start; 3], len, start: 0 });
         }
         Plane::dense(staging, len)
     };
-    let b_end = staging.add(4 * (BLOCK + 16)).0.addr();
     // SAFETY: each block is in the caller's matrices, and fits the staging.
     unsafe {
         if b.column != 1 {
@@ -133,7 +135,7 @@ unsafe fn in_blocks<S: Simd>(simd: S, product: &Product, widen: Loop, staging: S
                     m: count,
                     k,
                     n: m,
-                    b_end,
+                    b_end: 0,
                 };
                 dots.run::<S, f32>(simd, Method::Dots);
             }
@@ -143,6 +145,7 @@ unsafe fn in_blocks<S: Simd>(simd: S, product: &Product, widen: Loop, staging: S
         for term in (0..k).step_by(DEPTH) {
             for column in (0..n).step_by(BLOCK / DEPTH) {
                 let (k, n) = (DEPTH.min(k - term), (BLOCK / DEPTH).min(n - column));
+                let b_end = staging.add(4 * k * n).0.addr();
                 let block = Product {
                     a: a.from(0, term, 4),
                     b: stage(b.from(term, column, 2), k, n),

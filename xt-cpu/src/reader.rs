@@ -88,6 +88,11 @@ impl Access {
         self.layout.strides.last() == Some(&0) && self.sizes.1.is_multiple_of(len)
     }
 
+    /// Whether long runs are read in place, each once.
+    pub fn is_stream(&self) -> bool {
+        !self.is_constant() && self.strides.1 == 1 && self.sizes.1 >= LONG_ROW && !self.layout.strides.contains(&0)
+    }
+
     pub fn width(&self) -> usize {
         self.width
     }

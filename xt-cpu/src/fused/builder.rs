@@ -43,6 +43,8 @@ struct Value {
     is_in_memory: bool,
 }
 
+const STREAM_BYTES: usize = 12 << 20;
+
 const KEPT: usize = usize::MAX;
 
 /// Whether a primitive on this dtype needs conversions to or from a 16-bit float.
@@ -270,8 +272,17 @@ impl Builder {
         cut
     }
 
+    /// The values to prefetch: those read or written in order, if together they outgrow the caches. Row boundaries
+    /// and pauses for other steps keep the processor from foreseeing them.
+    fn streams(&self, stores: &[Store], len: usize) -> Vec<usize> {
+        let loads = self.loads.iter().filter(|load| load.access.is_stream()).map(|load| load.value);
+        let streams = loads.chain(stores.iter().filter(|store| store.place.is_some()).map(|store| store.value));
+        let bytes = streams.clone().map(|value| self.values[value].dtype.size()).sum::<usize>().saturating_mul(len);
+        streams.filter(|_| bytes >= STREAM_BYTES).collect()
+    }
+
     /// Makes the steps, and gives each value a place in the scratch, reusing those of values no longer needed.
-    pub fn finish(mut self, stores: &[(usize, Place)]) -> Program {
+    pub fn finish(mut self, stores: &[(usize, Place)], len: usize) -> Program {
         let mut kept = SmallVec::<[Store; 2]>::new();
         for &(instruction, place) in stores {
             let (value, dtype) = self.keep(instruction, false);
@@ -297,15 +308,19 @@ impl Builder {
         let mut is_stretched = self.loads.iter().any(|load| load.access.is_constant() && !load.is_scalar);
         let (mut steps, mut links, mut live, mut start) =
             (SmallVec::new(), Vec::new(), SmallVec::<[Value; 8]>::new(), 0);
-        let mut places = SmallVec::<[usize; 8]>::new();
+        let (mut places, mut streams) = (SmallVec::<[usize; 8]>::new(), self.streams(&kept, len));
         while start < self.calls.len() {
             let (end, Call { run, out, operands, link }) = (self.run_end(start), self.calls[start]);
             // One operation on whole tiles is quicker in its own loop.
             let is_lone = end == start + 1
                 && cut.is_none()
+                && streams.is_empty()
                 && operands.iter().all(|&operand| self.values[operand].form == Form::Tile);
             if let Some((dtype, _)) = link.filter(|_| !is_lone) {
                 let first = links.len();
+                for value in streams.extract_if(.., |value| self.values[*value].dtype.size() == dtype.size()) {
+                    links.push(Link { action: Action::Prefetch, form: Form::Tile, operand: value as u16, mask: 0 });
+                }
                 self.chain(start..end, &mut links);
                 steps.push(Step::Chain(chain::runner(dtype), first..links.len()));
             } else {

@@ -12,11 +12,14 @@ use xt_core::op::{Binary, Comparison, Elementwise, Unary};
 
 use crate::lane::{load, store};
 use crate::loops::halves;
-use crate::simd::{vector_bytes, vectorized, with_simd};
+use crate::simd::{prefetch, vector_bytes, vectorized, with_simd};
 use crate::threads::Shared;
 
 /// The most bytes of one value's block.
 pub const BLOCK_BYTES: usize = 8 * 64;
+
+/// How many bytes ahead a stream is prefetched.
+const AHEAD: usize = 3072;
 
 /// What one link does to the accumulator `a`, with its operand `x`.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +52,8 @@ pub enum Action {
     LoadBrain,
     StoreHalf,
     StoreBrain,
+    /// Asks for the part of the operand that a later block needs.
+    Prefetch,
     Square,
     Neg,
     Abs,
@@ -247,6 +252,9 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                     Action::LoadBrain => widen!(widen_brain),
                     Action::StoreHalf => narrow!(narrow_half),
                     Action::StoreBrain => narrow!(narrow_brain),
+                    Action::Prefetch => (0..N * V::LEN)
+                        .step_by(64 / size_of::<V::Element>())
+                        .for_each(|at| prefetch(address.wrapping_add(at).wrapping_byte_add(AHEAD))),
                     Action::Square => each!(|_at, a| *a *= *a),
                     Action::Neg => each!(|_at, a| *a = -*a),
                     Action::Abs => each!(|_at, a| *a = a.abs()),

@@ -61,7 +61,7 @@ impl Pass {
             Sink { value, reduction, dtype, folder: folder(reduction, dtype), place }
         };
         let sinks = reductions.iter().map(sink).collect();
-        Self { program: builder.finish(stores), len, sinks, along }
+        Self { program: builder.finish(stores, len), len, sinks, along }
     }
 
     pub fn cost(&self, elements: usize) -> usize {

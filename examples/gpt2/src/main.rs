@@ -67,7 +67,7 @@ fn main() -> Result<()> {
 
     let encoded =
         tokenizer.encode(options.prompt.as_str(), &EncodeOptions::default()).wait().map_err(|error| anyhow!(error))?;
-    let mut next: Vec<u32> = encoded[0].ids().iter().map(|&token| token.into()).collect();
+    let mut next = encoded[0].ids().to_vec();
     // With no prompt, GPT-2 starts from the token that separates documents.
     next.extend(config.eos_token_id.filter(|_| options.prompt.is_empty()));
     let (given, most) = (next.len(), config.n_positions);

@@ -60,3 +60,20 @@ fn a_failed_step_changes_nothing() -> Result<()> {
     assert_eq!((adam, parameters).tensors(), before.tensors());
     Ok(())
 }
+
+#[test]
+fn a_saved_run_resumes_bit_for_bit() -> Result<()> {
+    let train = |(adam, parameters): &mut (Adam, Parameters)| {
+        (0..3).try_for_each(|_| grad(&*parameters, loss).and_then(|gradients| adam.step(parameters, &gradients)))
+    };
+    let start = fixture("adam", "inputs");
+    let fresh = (Adam::new(&start, 0.1)?, start);
+    let (mut whole, path) = (fresh.clone(), std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("adam.safetensors"));
+    train(&mut whole)?;
+    xt::io::save(&path, &whole)?;
+    let mut resumed = xt::io::load_like(&path, &fresh)?;
+    train(&mut whole)?;
+    train(&mut resumed)?;
+    assert_eq!(resumed.tensors(), whole.tensors());
+    Ok(())
+}

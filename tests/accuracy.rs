@@ -1,7 +1,7 @@
 //! The error of each math function, in units in the last place (ULP), against the C library's `f64` function.
 //!
 //! By default it samples every 4,099th `f32`. With `XT_EXHAUSTIVE=1`, in a release build, it takes them all, and with
-//! `--nocapture` it prints the table in `docs/semantics.md`.
+//! `--nocapture` it prints the figures in `docs/semantics.md`.
 
 use std::f64::consts::FRAC_1_SQRT_2;
 

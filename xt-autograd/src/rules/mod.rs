@@ -103,16 +103,14 @@ fn of_operand(
             if sums.shape() == shape { sums } else { sums.reshape(shape)? }
         }
         Op::View(View::Slice(spans)) => {
-            return add_at(parent, g, &[], gradients, |write| Op::WriteSlice(write, spans.clone()));
+            add_at(parent, g, &[], gradients, Op::WriteSlice(Write::Add, spans.clone()))?;
+            return Ok(None);
         }
         Op::View(View::Window(window)) => {
             for (place, part) in g.split(&vec![1; window.size], window.axis)?.iter().enumerate() {
                 let mut spans: Spans = shape.iter().map(|&size| Span::new(0, size)).collect();
                 spans[window.axis] = window.span(place, shape[window.axis]);
-                let part = add_at(parent, &part.squeeze(window.axis)?, &[], gradients, |write| {
-                    Op::WriteSlice(write, spans.clone())
-                })?;
-                part.map_or(Ok(()), |part| gradients.add(parent, part.cast(parent.dtype)))?;
+                add_at(parent, &part.squeeze(window.axis)?, &[], gradients, Op::WriteSlice(Write::Add, spans))?;
             }
             return Ok(None);
         }
@@ -161,25 +159,17 @@ fn of_operand(
 }
 
 /// Adds to a part of a node's gradient in place, so that many small parts take linear time.
-fn add_at(
-    parent: &Node,
-    g: &Tensor,
-    indices: &[&Tensor],
-    gradients: &mut Gradients<'_>,
-    op: impl Fn(Write) -> Op,
-) -> Result<Option<Tensor>> {
+fn add_at(parent: &Node, g: &Tensor, indices: &[&Tensor], gradients: &mut Gradients<'_>, op: Op) -> Result<()> {
     let wide = g.dtype().widened();
     let widened = |tensor: Tensor| if tensor.dtype() == wide { tensor } else { tensor.cast(wide) };
     let zeros = || constant(g, 0, wide, parent.visible_shape());
     let is_summed = |index: &&Tensor| hidden(index).any(|(level, _)| !parent.levels.contains(&level));
     if indices.iter().any(is_summed) {
-        return apply_onto(op(Write::Add), zeros()?, &[indices, &[&g.cast(wide)]].concat()).map(Some);
+        let whole = apply_onto(op, zeros()?, &[indices, &[&g.cast(wide)]].concat())?;
+        return gradients.add(parent, if wide == parent.dtype { whole } else { whole.cast(parent.dtype) });
     }
     let g = gradients.gathered(parent, widened(g.clone()))?;
-    gradients.update(parent, |sum| {
-        apply_onto(op(Write::Add), sum.map(widened).map_or_else(zeros, Ok)?, &[indices, &[&g]].concat())
-    })?;
-    Ok(None)
+    gradients.update(parent, |sum| apply_onto(op, sum.map(widened).map_or_else(zeros, Ok)?, &[indices, &[&g]].concat()))
 }
 
 /// Adds to where a gather read. If each example read one shared tensor by its own indices, all write to one gradient.
@@ -196,7 +186,7 @@ fn scatter(
         let indices = indices.iter().map(|index| merged(index)).collect::<Result<Vec<_>>>()?;
         return scatter(parent, &merged(g)?, axis, &Vec::from_iter(&indices), gradients);
     }
-    add_at(parent, g, indices, gradients, |write| Op::Scatter { write, axis })
+    add_at(parent, g, indices, gradients, Op::Scatter { write: Write::Add, axis }).map(|()| None)
 }
 
 /// Which of a scatter's writes no later one overwrote, in a shape that broadcasts to its values.

@@ -101,6 +101,11 @@ impl Access {
         self.layout.strides.last() == Some(&0) && self.sizes.1.is_multiple_of(len)
     }
 
+    /// Whether neighbouring elements are mostly the same one.
+    pub fn repeats_elements(&self) -> bool {
+        self.strides.1 == 0
+    }
+
     /// Whether long runs are read in place, each once.
     pub fn is_stream(&self) -> bool {
         !self.is_constant() && self.strides.1 == 1 && self.sizes.1 >= LONG_ROW && !self.layout.strides.contains(&0)
@@ -188,6 +193,36 @@ impl<'a> Reader<'a> {
     pub fn element(&mut self, index: usize) -> Shared {
         let (_, distance) = self.seek(index);
         self.first.offset(distance * self.access.width as isize)
+    }
+
+    /// The runs of `len` elements from `start` that lie in one plane, and that plane, if its rows are contiguous or
+    /// repeat one element.
+    #[inline(always)]
+    fn in_place(&mut self, start: usize, len: usize) -> Option<(usize, Plane)> {
+        let ((column, distance), &Access { width, sizes: (rows, columns), strides, .. }) = (self.seek(start), self.access);
+        let plane = Plane { start: self.first.offset(distance * width as isize), row: strides.0, column: strides.1 };
+        match (strides.1, columns - column) {
+            (0 | 1, _) if (column, len) == (0, columns) => Some((rows - self.cursor.row, plane)),
+            (0 | 1, left) if left >= len => Some((left / len, Plane { row: len as isize * plane.column, ..plane })),
+            _ => None,
+        }
+    }
+
+    /// The most runs of `len` elements from `start` that [`Self::plane`] can give.
+    #[inline]
+    pub fn rows_at(&mut self, start: usize, len: usize) -> usize {
+        self.in_place(start, len).map_or_else(|| TILE / len, |(rows, _)| rows)
+    }
+
+    /// Runs of `len` elements as the rows of a plane, which are contiguous or repeat one element. It is valid until the
+    /// next call.
+    ///
+    /// # Safety
+    /// As for [`Self::tile`], but there may be as many rows as [`Self::rows_at`] allows.
+    #[inline]
+    pub unsafe fn plane(&mut self, start: usize, rows: usize, len: usize) -> Plane {
+        // SAFETY: as required.
+        self.in_place(start, len).map_or_else(|| Plane::dense(unsafe { self.tile(start, rows * len) }, len), |(_, plane)| plane)
     }
 
     unsafe fn staged_tile(&mut self, start: usize, len: usize) -> Shared {

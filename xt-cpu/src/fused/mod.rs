@@ -4,6 +4,7 @@ mod builder;
 mod chain;
 mod direct;
 mod links;
+mod pair;
 mod pass;
 mod program;
 mod schedule;
@@ -25,7 +26,7 @@ use crate::threads::{self, Shared};
 use crate::{copy, fold};
 
 /// The elements that go through all the stages together, which the second-level cache holds.
-const BLOCK: usize = 32 << 10;
+const BLOCK: usize = 64 << 10;
 
 /// A compiled [`Fusion`].
 pub struct Kernel {
@@ -53,7 +54,8 @@ impl Kernel {
     }
 
     unsafe fn run_at(&self, inputs: &[Shared], outputs: &[Shared]) -> Result<()> {
-        let longest = self.passes.iter().map(|pass| pass.len / self.rows).max().unwrap_or(1);
+        // What only the first stage goes over need not stay in cache.
+        let longest = self.passes.iter().skip(1).map(|pass| pass.len / self.rows).max().unwrap_or(1);
         let block = (BLOCK / longest).clamp(1, self.rows);
         let cost = self.passes.iter().fold(0usize, |cost, pass| cost.saturating_add(pass.cost(pass.len)));
         threads::try_split(self.rows, cost, |parts| {

@@ -12,6 +12,7 @@ use xt_core::op::{Along, Reduction};
 use xt_core::{DType, Result};
 
 use super::builder::Builder;
+use super::pair::Pair;
 use super::program::{Memory, Program, Worker};
 use super::schedule::schedule;
 use crate::fold::{Folder, folder};
@@ -29,7 +30,9 @@ const STRIP: usize = 2 * TILE;
 pub struct Pass {
     program: Program,
     pub len: usize,
+    /// The reductions. The last are those of the pairs, which need nothing of the program.
     sinks: SmallVec<[Sink; 1]>,
+    pairs: Vec<Pair>,
     along: Option<Along>,
 }
 
@@ -41,11 +44,28 @@ struct Sink {
     place: Place,
 }
 
+impl Sink {
+    fn new(value: usize, reduction: Reduction, dtype: DType, place: Place) -> Self {
+        Self { value, reduction, dtype, folder: folder(reduction, dtype), place }
+    }
+}
+
 impl Pass {
     pub fn of(stage: &Stage) -> Self {
-        let mut builder = Builder::default();
-        stage.instructions.iter().for_each(|instruction| builder.push(instruction));
-        Self::new(builder, stage.len, &stage.stores, &stage.reductions, stage.along)
+        let (mut computed, mut paired, mut pairs) = (SmallVec::<[_; 2]>::new(), Vec::new(), Vec::new());
+        for &(instruction, reduction, place) in &stage.reductions {
+            if let Some(pair) = Pair::of(stage, instruction, reduction) {
+                paired.push(Sink::new(0, reduction, pair.dtype, place));
+                pairs.push(pair);
+            } else {
+                computed.push((instruction, reduction, place));
+            }
+        }
+        let wanted = stage.stores.iter().map(|store| store.0).chain(computed.iter().map(|sink| sink.0));
+        let builder = Builder::of(&stage.instructions, wanted);
+        let mut pass = Self::new(builder, stage.len, &stage.stores, &computed, stage.along);
+        pass.sinks.extend(paired);
+        Self { pairs, ..pass }
     }
 
     #[inline]
@@ -59,10 +79,10 @@ impl Pass {
         let is_alone = !builder.has_calls();
         let sink = |&(instruction, reduction, place): &(usize, Reduction, Place)| {
             let (value, dtype) = builder.keep(instruction, is_alone);
-            Sink { value, reduction, dtype, folder: folder(reduction, dtype), place }
+            Sink::new(value, reduction, dtype, place)
         };
         let sinks = reductions.iter().map(sink).collect();
-        Self { program: schedule(builder, stores, len), len, sinks, along }
+        Self { program: schedule(builder, stores, len), len, sinks, pairs: Vec::new(), along }
     }
 
     /// Notes that a later stage may read the results while they are in cache.
@@ -71,7 +91,7 @@ impl Pass {
     }
 
     pub fn cost(&self, elements: usize) -> usize {
-        elements.saturating_mul(self.program.cost)
+        elements.saturating_mul(self.program.cost + self.pairs.len())
     }
 
     /// Runs the stage on a range, which must not divide a reduction.
@@ -103,6 +123,9 @@ impl Pass {
 
     unsafe fn reduce(&self, memory: &Memory<'_>, range: Range<usize>, along: Along) -> Result<()> {
         let slab = along.len * along.inner;
+        let computed = self.sinks.len() - self.pairs.len();
+        // A lone pair stores nothing, and no one reads its rows again.
+        let span = if (computed, self.pairs.len()) == (0, 1) { range.len() } else { TILE };
         let tree = Tree::new(Along { outer: range.len() / slab, ..along });
         let partials = Along { outer: tree.along.outer, len: tree.partials, inner: along.inner };
         let count = partials.outer * partials.len * partials.inner;
@@ -116,11 +139,19 @@ impl Pass {
         // SAFETY: each unit has its own elements and its own partial results.
         threads::split(tree.units, self.cost(range.len()), |parts| unsafe {
             Worker::with(&self.program, memory, range.len(), |worker| {
+                let mut pairs: SmallVec<[_; 1]> = self.pairs.iter().map(|pair| pair.reader(memory)).collect();
                 for units in parts {
-                    tree.walk(units, |start, len, position, step| {
-                        worker.tile(range.start + start, len);
-                        for (sink, target) in self.sinks.iter().zip(&targets) {
-                            step.apply(sink, worker.kept(sink.value), len, target.add(position * sink.dtype.size()));
+                    tree.walk(units, span, |start, len, position, step| {
+                        let totals = |at: usize| targets[at].add(position * self.sinks[at].dtype.size());
+                        if computed > 0 {
+                            worker.tile(range.start + start, len);
+                        }
+                        for (at, sink) in self.sinks[..computed].iter().enumerate() {
+                            step.apply(sink, worker.kept(sink.value), len, totals(at));
+                        }
+                        for (at, pair) in pairs.iter_mut().enumerate() {
+                            let Step::Whole(rows) = step else { unreachable!("a pair is summed along rows") };
+                            pair.sum(range.start + start, rows.outer, rows.len, totals(computed + at));
                         }
                     });
                 }
@@ -194,13 +225,14 @@ impl Tree {
     }
 
     /// Visits the tiles of some units: each one's start and length, the position of its totals, and its step.
+    /// Whole slabs go together up to `span` elements.
     #[inline(always)]
-    fn walk(&self, units: Range<usize>, mut visit: impl FnMut(usize, usize, usize, Step)) {
+    fn walk(&self, units: Range<usize>, span: usize, mut visit: impl FnMut(usize, usize, usize, Step)) {
         let Along { len, inner, .. } = self.along;
         let slab = len * inner;
         if slab <= TILE {
-            for first in units.clone().step_by(TILE / slab) {
-                let outer = (TILE / slab).min(units.end - first);
+            for first in units.clone().step_by(span / slab) {
+                let outer = (span / slab).min(units.end - first);
                 visit(first * slab, outer * slab, first * inner, Step::Whole(Along { outer, len, inner }));
             }
         } else if Self::is_by_tiles(self.along) {

@@ -1,9 +1,11 @@
 //! One thread's part of a product, in blocks that stay in cache.
 
 use fearless_simd::prelude::*;
+use xt_core::DType;
 
 use super::micro::{self, Strip, TILE_ROWS, tile_vectors};
 use crate::copy::{self, Plane};
+use crate::fold::{self, Pairing, SHORT_VECTORS};
 use crate::lane::Lane;
 use crate::pool::Scratch;
 use crate::simd::prefetch;
@@ -41,14 +43,24 @@ pub struct Product {
 pub enum Method {
     /// A dot product for each element.
     Dots,
+    /// The same for many short rows and one vector, which are summed side by side.
+    ShortDots(DType),
     /// Tiles, this many terms at a time.
     Tiles(usize),
 }
 
 impl Product {
-    pub fn method<S: Simd, T: Lane>(&self) -> Method {
+    pub fn has_short_dots(&self, dtype: DType, lanes: usize) -> bool {
+        let Self { a, m, k, n, .. } = *self;
+        let is_short = if k < lanes { a.row == k as isize } else { k <= SHORT_VECTORS * lanes };
+        n == 1 && m >= 32 && a.column == 1 && is_short && dtype.is_float()
+    }
+
+    pub fn method<S: Simd, T: Lane>(&self, dtype: DType) -> Method {
         let is_wide = self.n * size_of::<T>() > 1024 && self.k * self.n * size_of::<T>() > 8 * NEAR_BYTES;
-        if self.n <= 2 && self.a.column == 1 && self.k >= T::Vector::<S>::LEN {
+        if self.has_short_dots(dtype, T::Vector::<S>::LEN) {
+            Method::ShortDots(dtype)
+        } else if self.n <= 2 && self.a.column == 1 && self.k >= T::Vector::<S>::LEN {
             Method::Dots
         } else if self.m <= TILE_ROWS && self.b.column == 1 && is_wide {
             Method::Tiles(SHALLOW_DEPTH)
@@ -65,7 +77,11 @@ impl Product {
         let width = size_of::<T>();
         // SAFETY: as required.
         unsafe {
-            let Method::Tiles(depth) = method else { return self.by_dots::<S, T>(simd) };
+            let depth = match method {
+                Method::Tiles(depth) => depth,
+                Method::Dots => return self.by_dots::<S, T>(simd),
+                Method::ShortDots(dtype) => return self.by_short_dots(dtype),
+            };
             let block = if depth == SHALLOW_DEPTH && self.m <= TILE_ROWS { 4096 } else { BLOCK_ROW_BYTES / width };
             for column in (0..self.n).step_by(block) {
                 for term in (0..self.k).step_by(depth) {
@@ -75,6 +91,17 @@ impl Product {
                     part.block::<S, T>(simd, term > 0);
                 }
             }
+        }
+    }
+
+    unsafe fn by_short_dots(&self, dtype: DType) {
+        // The vector is repeated, so that it goes on into the next row as `a` does.
+        let (repeats, vector) = (64usize.div_ceil(self.k * dtype.size()), Scratch::bounded(128 + self.k * dtype.size()));
+        let staged = Plane::dense(vector.start, self.k);
+        // SAFETY: the caller's matrices are valid, and the scratch has room.
+        unsafe {
+            copy::plane(dtype.size(), Plane { row: 0, ..self.b.transposed() }, staged, repeats, self.k);
+            fold::pairs(Pairing::Product, dtype, [self.a, Plane { row: 0, ..staged }], [self.m, self.k], self.c.start);
         }
     }
 

@@ -5,7 +5,7 @@ mod micro;
 mod narrow;
 
 use fearless_simd::prelude::*;
-use xt_core::Result;
+use xt_core::{DType, Result};
 use xt_core::layout::Layout;
 use xt_core::op::{Along, Reduction};
 
@@ -50,7 +50,7 @@ unsafe fn batched<S: Simd, T: Lane>(simd: S, a: Input<'_>, b: Input<'_>, out: Sh
     }
     let end = |input: Input<'_>| input.base.add((input.layout.extent().0 + input.layout.extent().1) * width).0.addr();
     let direct = Product { a: left, b: right, c: Plane::dense(out, n), m, k, n, b_end: end(b) }.with_unit_strides();
-    let is_flipped = direct.is_better_flipped(T::Vector::<S>::LEN);
+    let is_flipped = direct.is_better_flipped(a.dtype, T::Vector::<S>::LEN);
     let mut product = direct;
     if is_flipped {
         product = Product {
@@ -65,7 +65,7 @@ unsafe fn batched<S: Simd, T: Lane>(simd: S, a: Input<'_>, b: Input<'_>, out: Sh
         batches.iter_mut().for_each(|batches| batches.reverse());
     }
     let (count, pieces) = (batches.as_ref().map_or(1, |batches| batches[0].count()), k.div_ceil(MAX_TERMS));
-    let pieces = if m * n > 1 << 16 && product.method::<S, T>() != Method::Dots { 1 } else { pieces };
+    let pieces = if m * n > 1 << 16 && product.method::<S, T>(a.dtype) != Method::Dots { 1 } else { pieces };
     // SAFETY: the caller's matrices are valid, and each scratch has room for what is written to it.
     unsafe {
         let flipped = if is_flipped && m.min(n) > 1 {
@@ -77,7 +77,7 @@ unsafe fn batched<S: Simd, T: Lane>(simd: S, a: Input<'_>, b: Input<'_>, out: Sh
         let partials =
             if pieces > 1 { Some(Scratch::for_elements("matmul", a.dtype, pieces * count * m * n)?) } else { None };
         product.c.start = partials.as_ref().map_or(sums, |partials| partials.start);
-        in_parallel::<S, T>(simd, &product, batches.as_ref(), pieces);
+        in_parallel::<S, T>(simd, a.dtype, &product, batches.as_ref(), pieces);
         if let Some(partials) = &partials {
             let layout = Layout::contiguous([pieces * count * m * n][..].into());
             let along = Along { outer: count, len: pieces, inner: m * n };
@@ -112,9 +112,12 @@ impl Product {
 
     /// Whether the transposed product is quicker. Vectors run along the rows of `b`, so those should be long and
     /// need no transposing.
-    fn is_better_flipped(&self, lanes: usize) -> bool {
+    fn is_better_flipped(&self, dtype: DType, lanes: usize) -> bool {
         // In multiplications of one element: the padded tiles, and moving what must be transposed.
         let time = |a: Plane, b: Plane, m: usize, n: usize| {
+            if (Self { a, m, n, ..*self }).has_short_dots(dtype, lanes) {
+                return 0;
+            }
             if n <= 2 && a.column == 1 && self.k >= lanes {
                 return m * n * (self.k + 4 * lanes) * 4;
             }
@@ -135,11 +138,11 @@ impl Product {
 }
 
 /// Computes each piece of each product of the batch, in that order from `c`.
-unsafe fn in_parallel<S: Simd, T: Lane>(simd: S, product: &Product, batches: Option<&[Layout; 2]>, pieces: usize) {
+unsafe fn in_parallel<S: Simd, T: Lane>(simd: S, dtype: DType, product: &Product, batches: Option<&[Layout; 2]>, pieces: usize) {
     let Product { m, k, n, .. } = *product;
     let (width, strip) = (size_of::<T>(), T::Vector::<S>::LEN * tile_vectors::<S>());
     let (count, terms) = (batches.map_or(1, |batches| batches[0].count()) * pieces, k.div_ceil(pieces));
-    let method = Product { k: terms, ..*product }.method::<S, T>();
+    let method = Product { k: terms, ..*product }.method::<S, T>(dtype);
     let cost = (count * m.max(4) * n.max(4)).saturating_mul(terms) / (16 / width);
     if count == 1 && cost < 2 * threads::TASK_COST {
         // SAFETY: the caller's matrices are valid.

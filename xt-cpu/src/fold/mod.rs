@@ -1,0 +1,188 @@
+//! The inner loops of reductions.
+
+mod pairs;
+mod rows;
+mod terms;
+
+use std::mem::MaybeUninit;
+
+use fearless_simd::prelude::*;
+use xt_core::DType;
+use xt_core::op::Reduction;
+
+pub use self::pairs::{Pairing, pairs};
+pub use self::rows::{SHORT_VECTORS, new_lanes};
+use self::terms::Rows;
+use crate::copy::Plane;
+use crate::lane::{Lane, with_lane, with_total};
+use crate::reader::TILE;
+use crate::simd::{vectorized, with_simd};
+use crate::threads::Shared;
+
+/// Room for a tile and two vectors.
+#[repr(align(64))]
+struct Work<T>([MaybeUninit<T>; TILE + 128]);
+
+impl<T: Lane> Work<T> {
+    const EMPTY: Self = Self([MaybeUninit::uninit(); _]);
+
+    #[inline(always)]
+    fn start(&mut self) -> *mut T {
+        self.0.as_mut_ptr().cast()
+    }
+}
+
+/// A reduction, as a type.
+pub trait Fold: 'static {
+    /// Whether `vectors` and `lanes` may drop a NaN.
+    const MAY_DROP_NAN: bool;
+
+    fn identity<T: Lane>() -> T;
+    fn scalars<T: Lane>(a: T, b: T) -> T;
+    fn vectors<S: Simd, V: SimdBase<S>>(a: V, b: V) -> V;
+    fn lanes<S: Simd, V: SimdBase<S>>(vector: V) -> V::Element;
+
+    /// As `vectors`, but it keeps any NaN.
+    #[inline(always)]
+    fn exactly<S: Simd, V: SimdBase<S>>(a: V, b: V) -> V {
+        let folded = Self::vectors(a, b);
+        if Self::MAY_DROP_NAN { a.simd_ne(a).select(a, b.simd_ne(b).select(b, folded)) } else { folded }
+    }
+}
+
+macro_rules! folds {
+    ($($name:ident: $identity:ident, $scalars:ident, $vectors:path, $lanes:ident, $may_drop_nan:literal;)*) => {$(
+        pub struct $name;
+
+        impl Fold for $name {
+            const MAY_DROP_NAN: bool = $may_drop_nan;
+
+            #[inline(always)]
+            fn identity<T: Lane>() -> T {
+                T::$identity
+            }
+
+            #[inline(always)]
+            fn scalars<T: Lane>(a: T, b: T) -> T {
+                a.$scalars(b)
+            }
+
+            #[inline(always)]
+            fn vectors<S: Simd, V: SimdBase<S>>(a: V, b: V) -> V {
+                $vectors(a, b)
+            }
+
+            #[inline(always)]
+            fn lanes<S: Simd, V: SimdBase<S>>(vector: V) -> V::Element {
+                vector.$lanes()
+            }
+        }
+    )*};
+}
+
+folds! {
+    Sum: ZERO, plus, V::add, reduce_sum, false;
+    Prod: ONE, times, V::mul, reduce_product, false;
+    Min: HIGHEST, lesser, V::min, reduce_min, true;
+    Max: LOWEST, greater, V::max, reduce_max, true;
+}
+
+/// Folds one row, which is not empty.
+#[inline(always)]
+pub fn row<S: Simd, T: Lane, F: Fold>(simd: S, row: &[T]) -> T {
+    let terms: Rows = Rows(Plane::dense(Shared(row.as_ptr().cast_mut().cast()), row.len()));
+    // SAFETY: those are the slice's elements.
+    unsafe { rows::row::<S, T, F>(simd, terms, row.len()) }
+}
+
+#[inline(always)]
+fn accumulate<T: Lane, F: Fold>(totals: &mut [T], terms: &[T]) {
+    for (total, &term) in totals.iter_mut().zip(terms) {
+        *total = F::scalars(*total, term);
+    }
+}
+
+/// Folds the rows of a matrix of at most a tile into one, pairwise.
+#[inline(always)]
+fn columns<T: Lane, F: Fold>(matrix: &[T], out: &mut [T], work: &mut [T]) {
+    let (inner, mut rest) = (out.len(), matrix);
+    if matrix.len() > 8 * inner {
+        // The first halving goes straight from the matrix.
+        let mut rows = (matrix.len() / inner).div_ceil(2);
+        let (upper, lower) = matrix.split_at(rows * inner);
+        for ((total, &a), &b) in work.iter_mut().zip(upper).zip(lower) {
+            *total = F::scalars(a, b);
+        }
+        // SAFETY: both have the rows of `upper`.
+        unsafe {
+            crate::copy::run(work[lower.len()..].as_mut_ptr(), upper[lower.len()..].as_ptr(), upper.len() - lower.len())
+        };
+        while rows > 4 {
+            let (kept, folded) = work[..rows * inner].split_at_mut(rows.div_ceil(2) * inner);
+            accumulate::<T, F>(kept, folded);
+            rows = rows.div_ceil(2);
+        }
+        rest = &work[..rows * inner];
+    }
+    // SAFETY: both have at least `inner` elements.
+    unsafe { crate::copy::run(out.as_mut_ptr(), rest.as_ptr(), inner) };
+    for row in rest[inner..].chunks_exact(inner) {
+        accumulate::<T, F>(out, row);
+    }
+}
+
+/// A reduction's loops for one dtype. Every address must have the elements that a method describes.
+pub trait Folder: Sync {
+    /// Reduces the middle axis of `[outer, len, inner]`, whose last two hold at most a tile.
+    unsafe fn whole(&self, from: Shared, to: Shared, outer: usize, len: usize, inner: usize);
+
+    /// Folds `len` terms into as many totals.
+    unsafe fn accumulate(&self, totals: Shared, terms: Shared, len: usize);
+
+    /// Sets `len` totals to the identity.
+    unsafe fn reset(&self, totals: Shared, len: usize);
+}
+
+struct Loops<S, T, F>(S, std::marker::PhantomData<fn(T, F)>);
+
+impl<S: Simd, T: Lane, F: Fold> Folder for Loops<S, T, F> {
+    unsafe fn whole(&self, from: Shared, to: Shared, outer: usize, len: usize, inner: usize) {
+        if inner == 1 {
+            // SAFETY: as the trait requires.
+            return unsafe { rows::rows::<S, T, F>(self.0, Rows::<false>(Plane::dense(from, len)), len, to.slice_mut(outer)) };
+        }
+        let mut work = Work::<T>::EMPTY;
+        // SAFETY: as the trait requires, and the work is written before it is read.
+        let (from, to, work) = unsafe {
+            (from.slice::<T>(outer * len * inner), to.slice_mut::<T>(outer * inner), Shared(work.start().cast()).slice_mut::<T>(TILE))
+        };
+        vectorized!(self.0, {
+            for (matrix, out) in from.chunks_exact(len * inner).zip(to.chunks_exact_mut(inner)) {
+                columns::<T, F>(matrix, out, work);
+            }
+        });
+    }
+
+    unsafe fn accumulate(&self, totals: Shared, terms: Shared, len: usize) {
+        // SAFETY: as the trait requires.
+        vectorized!(self.0, unsafe { accumulate::<T, F>(totals.slice_mut(len), terms.slice(len)) });
+    }
+
+    unsafe fn reset(&self, totals: Shared, len: usize) {
+        // SAFETY: as the trait requires.
+        unsafe { totals.slice_mut::<T>(len) }.fill(F::identity());
+    }
+}
+
+pub fn folder(reduction: Reduction, dtype: DType) -> &'static dyn Folder {
+    fn loops<S: Simd, T: Lane, F: Fold>(simd: S) -> &'static dyn Folder {
+        // It has no size, so nothing is allocated.
+        Box::leak(Box::new(Loops::<S, T, F>(simd, std::marker::PhantomData)))
+    }
+    with_simd!(simd => match reduction {
+        Reduction::Sum => with_total!(dtype, T => loops::<_, T, Sum>(simd)),
+        Reduction::Prod => with_total!(dtype, T => loops::<_, T, Prod>(simd)),
+        Reduction::Min => with_lane!(dtype, T => loops::<_, T, Min>(simd)),
+        Reduction::Max => with_lane!(dtype, T => loops::<_, T, Max>(simd)),
+    })
+}

@@ -17,6 +17,9 @@ const LONG_ROW: usize = 192;
 const BAND_ROWS: usize = 32;
 const MAX_BAND_BYTES: usize = 2 << 20;
 
+/// Short rows that come round again and again are staged once, if they take no more than this.
+const MAX_PATTERN_BYTES: usize = 320 << 10;
+
 /// How a layout is read.
 pub struct Access {
     layout: Layout,
@@ -30,7 +33,7 @@ pub struct Access {
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Contiguous,
-    /// The same few elements over and over. Any tile is part of one staged pattern.
+    /// The same elements over and over. Any tile is part of one staged pattern.
     Periodic(usize),
     /// Columns are contiguous and rows are not. This many rows are staged at a time.
     Transposed(usize),
@@ -44,10 +47,11 @@ impl Access {
     pub fn new(layout: &Layout, width: usize) -> Self {
         let layout = layout.merged();
         let (rows, columns) = last_sizes(&layout);
+        let period = layout.shape.iter().skip(1).product();
         let kind = match layout.strides[..] {
             [] | [1] => Kind::Contiguous,
-            [0, ..] if layout.count() / layout.shape[0] < LONG_ROW || layout.shape.len() == 1 => {
-                Kind::Periodic(layout.count() / layout.shape[0])
+            [0, ..] if period < LONG_ROW || columns < LONG_ROW && layout.shape[0] >= 8 && period * width <= MAX_PATTERN_BYTES => {
+                Kind::Periodic(period)
             }
             [.., 1, step]
                 if step != 0 && rows >= 16 && columns >= 16 && BAND_ROWS * columns * width <= MAX_BAND_BYTES =>

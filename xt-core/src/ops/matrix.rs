@@ -75,14 +75,7 @@ impl Tensor {
     /// If the result is too large.
     pub fn kron(&self, other: &Self) -> Result<Self> {
         let blocks = Blocks::new("kron", self.shape(), other.shape(), self.dtype().promote(other.dtype()))?;
-        // Short rows are slow to broadcast. Written out along the result's rows, a factor is still small beside it.
-        let row = blocks.both.len().saturating_sub(2);
-        let is_worth_it = |factor: &Self| factor.numel() * count(&blocks.both[row..]) / count(&factor.shape()[row..]).max(1) * 4 <= count(&blocks.both);
-        let mut factors = [self.reshaped(&blocks.outer)?, other.reshaped(&blocks.inner)?];
-        for factor in factors.iter_mut().filter(|factor| count(&blocks.both) > 4096 && is_worth_it(factor)) {
-            *factor = factor.expanded("kron", &joined(&[&factor.shape()[..row], &blocks.both[row..]]))?.contiguous()?;
-        }
-        crate::mul(&factors[0], &factors[1])?.into_shape(&blocks.merged)
+        crate::mul(self.reshaped(&blocks.outer)?, other.reshaped(&blocks.inner)?)?.into_shape(&blocks.merged)
     }
 
     /// The `k`-th diagonal of the last two axes, as one axis. A positive `k` is above the main diagonal.

@@ -14,6 +14,8 @@ pub const SHORT_VECTORS: usize = 8;
 /// The short rows that are halved together in registers.
 const GROUP: usize = 8;
 
+type Mask<S, T> = <<T as Lane>::Vector<S> as SimdBase<S>>::Mask;
+
 /// Folds a row of `len` terms for each element of `out`.
 ///
 /// # Safety
@@ -35,14 +37,17 @@ pub unsafe fn rows<S: Simd, T: Lane, F: Fold>(simd: S, terms: impl Terms<T>, len
         while done < count {
             // Rows that do not fill a group overlap the one before, or else each is all the rows of its own.
             let own = match count - done {
-                left if len < lanes => done..done + left.min(most),
+                left if 2 * len <= lanes || len < lanes && left <= GROUP => done..done + left.min(most),
+                // A vector from the last row would pass the end.
+                left if len < lanes => done..done + (left - 1).min(most) / GROUP * GROUP,
                 left if left >= GROUP => done..done + left.min(most) / GROUP * GROUP,
                 _ if count >= GROUP => count - GROUP..count,
                 _ => done..done + 1,
             };
             done = own.end;
+            let is_grouped = len >= lanes || 2 * len > lanes && done < count;
             // SAFETY: as required, and those rows take at most a tile of the work.
-            unsafe { short_rows::<S, T, F>(simd, terms.row(own.start), len, &mut out[own], work.start()) }
+            unsafe { short_rows::<S, T, F>(simd, terms.row(own.start), len, is_grouped, &mut out[own], work.start()) }
         }
     });
 }
@@ -117,15 +122,16 @@ fn halved<S: Simd, V: SimdBase<S>, F: Fold>(first: V, second: V) -> V {
 ///
 /// # Safety
 /// As for [`rows`], and `work` must have room for each row, padded to a power of two or cut to a vector, and for two vectors.
-/// Rows of a vector or more must be one, or fill groups.
+/// Grouped rows must be one or fill groups, and each must start a whole vector. The bits are the same either way.
 #[inline(always)]
-unsafe fn short_rows<S: Simd, T: Lane, F: Fold>(simd: S, terms: impl Terms<T>, len: usize, out: &mut [T], work: *mut T) {
+unsafe fn short_rows<S: Simd, T: Lane, F: Fold>(simd: S, terms: impl Terms<T>, len: usize, is_grouped: bool, out: &mut [T], work: *mut T) {
     let (lanes, rows, identity) = (T::Vector::<S>::LEN, out.len(), T::Vector::<S>::splat(simd, F::identity()));
     let mut padded = len.next_power_of_two().min(lanes);
     // SAFETY: each load is in the rows or in what has been written.
     unsafe {
-        if len >= lanes {
-            let (last, is_new, step) = (len - lanes, new_lanes::<S, T::Vector<S>>(simd, len), usize::from(rows > 1));
+        if is_grouped {
+            let (last, step) = (len.saturating_sub(lanes), usize::from(rows > 1));
+            let is_new = if len < lanes { Mask::<S, T>::from_bitmask(simd, (1 << len) - 1) } else { new_lanes::<S, T::Vector<S>>(simd, len) };
             let (kept, mut group, mut to) = (GROUP.div_ceil(lanes), terms, work);
             for _ in 0..rows.div_ceil(GROUP) {
                 let (mut totals, mut at) = ([identity; GROUP], 0);
@@ -155,7 +161,7 @@ unsafe fn short_rows<S: Simd, T: Lane, F: Fold>(simd: S, terms: impl Terms<T>, l
             let (abreast, shift) = (lanes >> padded.ilog2(), padded.ilog2());
             let spread = Shuffle::<S, T>::of_rows(simd, padded, [len, 1]);
             let taken = (0..abreast).fold(0, |bits, row| bits | ((1 << len) - 1) << (row << shift));
-            let is_taken = <T::Vector<S> as SimdBase<S>>::Mask::from_bitmask(simd, taken);
+            let is_taken = Mask::<S, T>::from_bitmask(simd, taken);
             let (mut row, mut to) = (0, work);
             while row < rows {
                 let (own, left, mut vector) = (terms.row(row), (rows - row) * len, identity);

@@ -38,6 +38,13 @@ def speeds(prompt: str, tokens: int, *options: str) -> tuple[float, float]:
     return min(float(run[0]) for run in runs), max(float(run[1]) for run in runs)
 
 
+def peak_bytes(prompt: str, dtype: str) -> int:
+    """The peak resident memory, on Linux. A fresh parent keeps this process's own out of the figure."""
+    parent = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    command = [sys.executable, "-c", parent, BINARY, "--model", NAME, "--dtype", dtype, "--", prompt]
+    return 1024 * int(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1])
+
+
 def main() -> None:
     for prompt in PROMPTS:
         with tempfile.TemporaryDirectory() as folder:
@@ -56,6 +63,9 @@ def main() -> None:
         print(f"decoding in {dtype}: {speed:.0f} tokens/s, {speed / baseline:.2f}x transformers' {baseline:.0f}")
     reading, own = 1e3 * min(theirs(long, 1)[2] for _ in range(3)), speeds(long, 2)[0]
     print(f"a 512-token prompt: {own:.0f} ms, {reading / own:.2f}x as fast as transformers' {reading:.0f}")
+    for dtype, width in (("float32", 4), ("float16", 2)):
+        peaks = [peak_bytes(prompt, dtype) / (width * MODEL.num_parameters()) for prompt in (short, long)]
+        print(f"peak memory in {dtype}: {peaks[0]:.2f}x the weights, and {peaks[1]:.2f}x with 512 tokens")
     start = time.perf_counter()
     ours(short, 1)
     print(f"from the start to the first token: {time.perf_counter() - start:.2f} s")

@@ -100,7 +100,11 @@ impl Axes {
     }
 
     /// The same, in ascending order.
+    #[inline(always)]
     pub(crate) fn sorted(&self, operation: &'static str, shape: &[usize]) -> Result<Dims> {
+        if self.listed.is_none() && shape.len() <= 4 {
+            return Ok(Dims::from_buf_and_len([0, 1, 2, 3], shape.len()));
+        }
         let mut axes = self.check(operation, shape)?;
         axes.sort_unstable();
         Ok(axes)

@@ -3,6 +3,8 @@
 use fearless_simd::{Bytes, Simd, SimdBase, SimdElement, SimdFloat};
 
 use crate::simd::has_fma;
+#[cfg(target_arch = "x86_64")]
+use crate::simd::has_masks;
 
 /// A number that fills the lanes of a vector. Integer arithmetic wraps.
 pub trait Lane: SimdElement + bytemuck::Pod + Send + Sync {
@@ -105,6 +107,48 @@ pub unsafe fn load<S: Simd, V: SimdBase<S>>(simd: S, from: *const V::Element) ->
 pub unsafe fn store<S: Simd, V: SimdBase<S>>(vector: V, to: *mut V::Element) {
     // SAFETY: as required.
     vector.store_slice(unsafe { std::slice::from_raw_parts_mut(to, V::LEN) });
+}
+
+/// Reads the first `count` lanes of a vector, at least one, and leaves zeros in the others.
+///
+/// # Safety
+/// That many elements must be readable.
+#[inline(always)]
+pub unsafe fn load_part<S: Simd, V: SimdBase<S>>(simd: S, from: *const V::Element, count: usize) -> V {
+    let mut vector = V::splat(simd, V::Element::default());
+    // SAFETY: as required. A masked load touches no other memory.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        if has_masks::<S>() {
+            let bytes = std::arch::x86_64::_mm512_maskz_loadu_epi8(byte_mask::<V::Element>(count), from.cast());
+            return load(simd, std::ptr::from_ref(&bytes).cast());
+        }
+        crate::copy::run(vector.as_mut_slice().as_mut_ptr(), from, count);
+    }
+    vector
+}
+
+/// Writes the first `count` lanes of a vector, at least one.
+///
+/// # Safety
+/// That many elements must be writable.
+#[inline(always)]
+pub unsafe fn store_part<S: Simd, V: SimdBase<S>>(vector: V, to: *mut V::Element, count: usize) {
+    // SAFETY: as required. A masked store touches no other memory.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        if has_masks::<S>() {
+            let bytes = vector.as_slice().as_ptr().cast::<std::arch::x86_64::__m512i>().read_unaligned();
+            return std::arch::x86_64::_mm512_mask_storeu_epi8(to.cast(), byte_mask::<V::Element>(count), bytes);
+        }
+        crate::copy::run(to, vector.as_slice().as_ptr(), count);
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn byte_mask<T>(count: usize) -> u64 {
+    u64::MAX >> (64 - count * size_of::<T>())
 }
 
 /// A rearrangement of a vector's lanes that is chosen at run time.

@@ -17,6 +17,9 @@ const THREAD_BYTE_LIMIT: usize = 8 << 20;
 /// Smaller buffers go to their thread's shelf, which needs no lock.
 const SHARED_BYTES: usize = 128 << 10;
 
+/// The number of sizes, each 3% above the last at most, that stand in for one another.
+const NEARBY: usize = 8;
+
 const CACHE_LINE: usize = 64;
 
 /// Free allocations, by size and element width.
@@ -48,27 +51,43 @@ impl Shelf {
 
     #[inline]
     fn take(&mut self, bin: usize) -> Option<Allocation> {
-        // Sizes that drift, as a growing sequence's do, are served by one of the next few.
-        let mut fitting = self.bins.get_mut(bin..)?.iter_mut().step_by(4).take(8);
-        fitting.find_map(Vec::pop).inspect(|allocation| self.bytes -= allocation.layout().size())
+        let allocation = self.bins.get_mut(bin).and_then(Vec::pop).or_else(|| self.take_larger(bin))?;
+        self.bytes -= allocation.layout().size();
+        Some(allocation)
     }
 
-    /// Keeps an allocation. A full shelf starts afresh, so that sizes no longer in use do not hold it for ever.
-    #[inline]
+    /// Serves a size by one of the next few. If none is there, the few before are freed: the new allocation will serve
+    /// those too, and a growing sequence would otherwise leave one of each size behind.
+    #[inline(never)]
+    fn take_larger(&mut self, bin: usize) -> Option<Allocation> {
+        let larger = self.bins.iter_mut().skip(bin).step_by(4).take(NEARBY).find_map(Vec::pop);
+        for smaller in (1..NEARBY).filter(|_| larger.is_none()).filter_map(|back| bin.checked_sub(4 * back)) {
+            let freed = self.bins.get_mut(smaller).and_then(Vec::pop);
+            self.bytes -= freed.map_or(0, |freed| freed.layout().size());
+        }
+        larger
+    }
+
+    #[inline(always)]
     fn put(&mut self, allocation: Allocation, limit: usize) {
         let layout = allocation.layout();
-        if layout.size() > limit {
-            return;
-        }
-        if self.bytes + layout.size() > limit {
-            *self = Self::EMPTY;
-        }
         let (_, bin) = class(layout.size(), layout.align());
-        if self.bins.len() <= bin {
-            self.bins.resize_with(bin + 1, Vec::new);
+        if (self.bytes + layout.size() > limit || self.bins.len() <= bin) && !self.make_room(bin, layout.size(), limit)
+        {
+            return;
         }
         self.bins[bin].push(allocation);
         self.bytes += layout.size();
+    }
+
+    /// Returns whether it could. A full shelf starts afresh, so that sizes no longer in use do not hold it for ever.
+    #[cold]
+    fn make_room(&mut self, bin: usize, size: usize, limit: usize) -> bool {
+        if size <= limit && self.bytes + size > limit {
+            *self = Self::EMPTY;
+        }
+        self.bins.resize_with(self.bins.len().max(bin + 1), Vec::new);
+        size <= limit
     }
 }
 

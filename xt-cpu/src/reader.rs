@@ -50,7 +50,10 @@ impl Access {
         let period = layout.shape.iter().skip(1).product();
         let kind = match layout.strides[..] {
             [] | [1] => Kind::Contiguous,
-            [0, ..] if period < LONG_ROW || columns < LONG_ROW && layout.shape[0] >= 8 && period * width <= MAX_PATTERN_BYTES => {
+            [0, ..]
+                if period < LONG_ROW
+                    || columns < LONG_ROW && layout.shape[0] >= 8 && period * width <= MAX_PATTERN_BYTES =>
+            {
                 Kind::Periodic(period)
             }
             [.., 1, step]
@@ -203,7 +206,8 @@ impl<'a> Reader<'a> {
     /// repeat one element.
     #[inline(always)]
     fn in_place(&mut self, start: usize, len: usize) -> Option<(usize, Plane)> {
-        let ((column, distance), &Access { width, sizes: (rows, columns), strides, .. }) = (self.seek(start), self.access);
+        let ((column, distance), &Access { width, sizes: (rows, columns), strides, .. }) =
+            (self.seek(start), self.access);
         let plane = Plane { start: self.first.offset(distance * width as isize), row: strides.0, column: strides.1 };
         match (strides.1, columns - column) {
             (0 | 1, _) if (column, len) == (0, columns) => Some((rows - self.cursor.row, plane)),
@@ -226,7 +230,8 @@ impl<'a> Reader<'a> {
     #[inline]
     pub unsafe fn plane(&mut self, start: usize, rows: usize, len: usize) -> Plane {
         // SAFETY: as required.
-        self.in_place(start, len).map_or_else(|| Plane::dense(unsafe { self.tile(start, rows * len) }, len), |(_, plane)| plane)
+        self.in_place(start, len)
+            .map_or_else(|| Plane::dense(unsafe { self.tile(start, rows * len) }, len), |(_, plane)| plane)
     }
 
     unsafe fn staged_tile(&mut self, start: usize, len: usize) -> Shared {

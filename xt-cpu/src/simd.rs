@@ -83,6 +83,11 @@ pub const fn has_shuffles<S: Simd>() -> bool {
     has_fma::<S>()
 }
 
+/// Whether part of a vector is loaded or stored as quickly as a whole one.
+pub const fn has_masks<S: Simd>() -> bool {
+    cfg!(target_arch = "x86_64") && vector_bytes::<S>() == 64
+}
+
 /// Keeps the compiler from rewriting the loop that calls this. It costs no instruction.
 #[inline(always)]
 pub fn keep_loop() {

@@ -6,6 +6,9 @@ use xt::io::TensorFile;
 use xt::nn::{Attention, Norm, attention, embedding, gelu_tanh, layer_norm};
 use xt::prelude::*;
 
+/// The most tokens that go through the blocks at once, which bounds the memory between them.
+const PIECE: usize = 128;
+
 /// The part of `config.json` that the model needs.
 #[derive(Deserialize)]
 pub struct Config {
@@ -72,7 +75,7 @@ pub struct Gpt2 {
 }
 
 impl Gpt2 {
-    /// Loads the weights, with the matrices in `dtype`, and makes room for `capacity` tokens.
+    /// Loads the weights, with the matrices and the cache in `dtype`, and makes room for `capacity` tokens.
     pub fn load(config: Config, file: &TensorFile, dtype: DType, capacity: usize) -> Result<Self> {
         let prefix = if file.names().any(|name| name.starts_with("transformer.")) { "transformer." } else { "" };
         let read = |name: &str| {
@@ -90,7 +93,7 @@ impl Gpt2 {
                 mlp_norm: part("ln_2")?,
                 mlp_in: part("mlp.c_fc")?,
                 mlp_out: part("mlp.c_proj")?,
-                cache: xt::make().zeros([2, config.n_head, capacity, config.n_embd / config.n_head.max(1)])?,
+                cache: xt::make().dtype(dtype).zeros([2, config.n_head, capacity, config.n_embd / config.n_head.max(1)])?,
             })
         };
         let (tokens, positions) = (read("wte.weight")?, read("wpe.weight")?);
@@ -100,13 +103,18 @@ impl Gpt2 {
 
     /// Reads more tokens, and returns the logits of the one to follow.
     pub fn forward(&mut self, tokens: &[u32]) -> Result<Tensor> {
+        let states: Vec<_> = tokens.chunks(PIECE).map(|piece| self.last_state(piece)).collect::<Result<_>>()?;
+        let last = self.norm.norm(&states[states.len() - 1], self.config.layer_norm_epsilon)?;
+        Ok(self.tokens.matmul(&last.cast(self.tokens.dtype()))?.cast(Float32))
+    }
+
+    fn last_state(&mut self, tokens: &[u32]) -> Result<Tensor> {
         let positions = self.positions.index(ix![self.seen..self.seen + tokens.len()])?;
         let mut x = xt::add(embedding(&self.tokens, &xt::tensor(tokens))?.cast(Float32), positions)?;
         for block in &mut self.blocks {
             x = block.forward(&x, self.seen, &self.config)?;
         }
         self.seen += tokens.len();
-        let last = self.norm.norm(&x.index(ix![-1])?, self.config.layer_norm_epsilon)?;
-        Ok(self.tokens.matmul(&last.cast(self.tokens.dtype()))?.cast(Float32))
+        x.index(ix![-1])?.computed()
     }
 }

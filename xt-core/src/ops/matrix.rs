@@ -5,7 +5,7 @@ use super::view::whole;
 use crate::layout::Span;
 use crate::op::{Op, View, Write};
 use crate::shape::{broadcast_shapes, check_size, count, joined};
-use crate::tensor::apply;
+use crate::tensor::{apply, apply_shaped};
 use crate::{DType, Result, Tensor, ensure, error, select};
 
 impl Tensor {
@@ -47,7 +47,7 @@ impl Tensor {
             return self.computing_wide(|wide| crate::mul(wide, other)?.sum(0));
         }
         if (a.len(), b.len()) == (2, 2) {
-            return apply(Op::MatMul, &[self, other]);
+            return apply_shaped(Op::MatMul, [self, other], &[a[0], b[1]]);
         }
         let right = other.reshaped(&joined(&[b_batch, &[inner, count(columns)]]))?;
         if b_batch.is_empty() {

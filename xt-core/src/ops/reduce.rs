@@ -2,6 +2,7 @@
 
 use crate::op::{Op, Reduction};
 use crate::shape::{Axes, Dims, check_axis, count, joined};
+use crate::tensor::apply_shaped;
 use crate::{DType, IntoAxes, IntoAxis, Keep, Result, Tensor, ensure};
 
 /// The checked axes of a reduction.
@@ -15,13 +16,16 @@ pub(super) struct Reduced {
 }
 
 impl Reduced {
+    #[inline(always)]
     pub fn new(name: &'static str, tensor: &Tensor, given: &Axes) -> Result<Self> {
         let axes = given.sorted(name, tensor.shape())?;
         let (mut shape, mut count) = (Dims::new(), 1);
         for (axis, &size) in tensor.shape().iter().enumerate() {
             if axes.contains(&axis) {
                 count *= size;
-                shape.extend(given.keep.then_some(1));
+                if given.keep {
+                    shape.push(1);
+                }
             } else {
                 shape.push(size);
             }
@@ -54,7 +58,12 @@ impl Reduced {
     }
 
     pub fn apply(&self, reduction: Reduction, tensor: &Tensor) -> Result<Tensor> {
-        self.keeping(reduction, tensor)?.into_shape(&self.shape)
+        match self.axes[..] {
+            [first, ..] if self.count != 1 && self.axes[self.axes.len() - 1] < first + self.axes.len() => {
+                apply_shaped(Op::Reduce(reduction, first..first + self.axes.len()), [tensor], &self.shape)
+            }
+            _ => self.keeping(reduction, tensor)?.into_shape(&self.shape),
+        }
     }
 
     /// The tensor with the reduced axes merged into one last axis.

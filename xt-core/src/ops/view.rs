@@ -19,8 +19,10 @@ impl Tensor {
 
     /// As `reshaped`, but for a plain contiguous tensor by changing it.
     pub(crate) fn into_shape(mut self, shape: &[usize]) -> Result<Self> {
-        let is_plain = !self.has_past() && self.levels.is_empty() && self.is_contiguous();
-        if !is_plain || self.numel() == 0 || shape.len() > MAX_RANK {
+        if self.shape().iter().eq(shape) {
+            return Ok(self);
+        }
+        if !self.is_plain() || !self.is_contiguous() || self.numel() == 0 || shape.len() > MAX_RANK {
             return self.reshaped(shape);
         }
         self.value.layout = Layout { offset: self.value.layout.offset, ..Layout::contiguous(copied(shape)) };

@@ -75,15 +75,20 @@ fn now(op: &Op, from: Device, operands: &[Operand<'_>], to: Device, dtype: DType
     Ok(buffer)
 }
 
-/// The short way for the commonest call: a small elementwise primitive on ready operands, of which `whole` shows all
-/// of its memory in order. Returns the result's memory, which has that layout. On a fault the long way reports it.
+/// The short way for the commonest calls: a small primitive on ready operands, with a result of `len` elements in this
+/// shape. Returns the result's memory. On a fault the long way reports it.
 #[inline(always)]
-pub(crate) fn run_small<const N: usize>(op: Elementwise, inputs: [&Value; N], whole: &Value) -> Option<Arc<Cell>> {
+pub(crate) fn run_small<const N: usize>(
+    op: &Op,
+    inputs: [&Value; N],
+    shape: &[usize],
+    len: usize,
+) -> Option<Arc<Cell>> {
     let (first, last) = (inputs[0], inputs[N - 1]);
-    let (dtype, device, len) = (op.dtype(last.cell.dtype), whole.cell.device, whole.cell.len);
+    let (dtype, device) = (op.dtype(first.cell.dtype, last.cell.dtype), first.cell.device);
     if len == 0
-        || len > IMMEDIATE_COST / op.cost()
-        || inputs.iter().any(|input| input.cell.device != device)
+        || op.cost(&first.layout.shape, len).max(len) > IMMEDIATE_COST
+        || inputs[1..].iter().any(|input| input.cell.device != device)
         || report::is_observing()
     {
         return None;
@@ -98,8 +103,12 @@ pub(crate) fn run_small<const N: usize>(op: Elementwise, inputs: [&Value; N], wh
     if !fits_inline(device, dtype, len) {
         *buffer = device.backend().allocate(dtype, len)?;
     }
-    // SAFETY: as in `launch`.
-    unsafe { device.backend().elementwise(op, &operands, Output { buffer, dtype, shape: &first.layout.shape }).ok()? };
+    let out = Output { buffer, dtype, shape };
+    match op {
+        // SAFETY: as in `launch`.
+        Op::Elementwise(op) => unsafe { device.backend().elementwise(*op, &operands, out).ok()? },
+        _ => launch(device, op, &operands, out).ok()?,
+    }
     Some(cell)
 }
 

@@ -6,12 +6,14 @@ mod display;
 mod read;
 pub(crate) mod typed;
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use crate::batch::{Levels, run_batched};
 use crate::history::{self, Node, Origin, Record};
+use crate::layout::{Layout, copied};
 use crate::op::{Elementwise, Op};
 use crate::run::value::Value;
 use crate::run::{overwrite, run, run_small};
@@ -119,6 +121,7 @@ impl Tensor {
     }
 
     /// Whether the elements are neighbours in memory, in row-major order.
+    #[inline]
     pub fn is_contiguous(&self) -> bool {
         self.value.layout.is_contiguous()
     }
@@ -245,6 +248,12 @@ impl Tensor {
         self.history.is_some() || self.is_unrecorded
     }
 
+    /// Whether there is nothing to record or to batch.
+    #[inline]
+    pub(crate) fn is_plain(&self) -> bool {
+        !self.has_past() && self.levels.is_empty()
+    }
+
     #[inline]
     pub(crate) fn primitive(&self, op: Op) -> Result<Self> {
         apply(op, &[self])
@@ -320,13 +329,30 @@ pub(crate) fn apply(op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
 /// [`apply`] for an elementwise primitive that does not depend on positions.
 #[inline(always)]
 pub(crate) fn apply_each<const N: usize>(op: Elementwise, inputs: [&Tensor; N]) -> Result<Tensor> {
-    if inputs.iter().all(|input| !input.has_past() && input.levels.is_empty())
+    if inputs.iter().all(|input| input.is_plain())
         && let Some(Tensor { value: whole, .. }) = inputs.iter().find(|input| input.value.is_whole())
-        && let Some(cell) = run_small(op, inputs.map(|input| &input.value), whole)
+        && let Some(cell) = run_small(
+            &ManuallyDrop::new(Op::Elementwise(op)),
+            inputs.map(|input| &input.value),
+            &whole.layout.shape,
+            whole.cell.len,
+        )
     {
         return Ok(Tensor::from_value(Value { cell, layout: whole.layout.clone() }));
     }
     apply(Op::Elementwise(op), &inputs)
+}
+
+/// [`apply`], with the result reshaped.
+#[inline(always)]
+pub(crate) fn apply_shaped<const N: usize>(op: Op, inputs: [&Tensor; N], shape: &[usize]) -> Result<Tensor> {
+    if inputs.iter().all(|input| input.is_plain() && input.is_contiguous())
+        && let len = shape.iter().fold(1usize, |len, &size| len.saturating_mul(size))
+        && let Some(cell) = run_small(&op, inputs.map(|input| &input.value), shape, len)
+    {
+        return Ok(Tensor::from_value(Value { cell, layout: Layout::contiguous(copied(shape)) }));
+    }
+    apply(op, &inputs)?.into_shape(shape)
 }
 
 #[inline(always)]

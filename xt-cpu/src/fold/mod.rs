@@ -149,12 +149,18 @@ impl<S: Simd, T: Lane, F: Fold> Folder for Loops<S, T, F> {
     unsafe fn whole(&self, from: Shared, to: Shared, outer: usize, len: usize, inner: usize) {
         if inner == 1 {
             // SAFETY: as the trait requires.
-            return unsafe { rows::rows::<S, T, F>(self.0, Rows::<false>(Plane::dense(from, len)), len, to.slice_mut(outer)) };
+            return unsafe {
+                rows::rows::<S, T, F>(self.0, Rows::<false>(Plane::dense(from, len)), len, to.slice_mut(outer))
+            };
         }
         let mut work = Work::<T>::EMPTY;
         // SAFETY: as the trait requires, and the work is written before it is read.
         let (from, to, work) = unsafe {
-            (from.slice::<T>(outer * len * inner), to.slice_mut::<T>(outer * inner), Shared(work.start().cast()).slice_mut::<T>(TILE))
+            (
+                from.slice::<T>(outer * len * inner),
+                to.slice_mut::<T>(outer * inner),
+                Shared(work.start().cast()).slice_mut::<T>(TILE),
+            )
         };
         vectorized!(self.0, {
             for (matrix, out) in from.chunks_exact(len * inner).zip(to.chunks_exact_mut(inner)) {

@@ -83,7 +83,11 @@ pub unsafe fn row<S: Simd, T: Lane, F: Fold>(simd: S, row: impl Terms<T>, len: u
 
 /// Folds a row of at least one vector to one vector, and also sums it, in case that is used.
 #[inline(always)]
-unsafe fn in_vectors<S: Simd, T: Lane, F: Fold>(simd: S, row: impl Terms<T>, len: usize) -> (T::Vector<S>, T::Vector<S>) {
+unsafe fn in_vectors<S: Simd, T: Lane, F: Fold>(
+    simd: S,
+    row: impl Terms<T>,
+    len: usize,
+) -> (T::Vector<S>, T::Vector<S>) {
     let lanes = T::Vector::<S>::LEN;
     let (identity, last) = (T::Vector::<S>::splat(simd, F::identity()), len - lanes);
     // SAFETY: each vector starts at or before `last`.
@@ -124,14 +128,25 @@ fn halved<S: Simd, V: SimdBase<S>, F: Fold>(first: V, second: V) -> V {
 /// As for [`rows`], and `work` must have room for each row, padded to a power of two or cut to a vector, and for two vectors.
 /// Grouped rows must be one or fill groups, and each must start a whole vector. The bits are the same either way.
 #[inline(always)]
-unsafe fn short_rows<S: Simd, T: Lane, F: Fold>(simd: S, terms: impl Terms<T>, len: usize, is_grouped: bool, out: &mut [T], work: *mut T) {
+unsafe fn short_rows<S: Simd, T: Lane, F: Fold>(
+    simd: S,
+    terms: impl Terms<T>,
+    len: usize,
+    is_grouped: bool,
+    out: &mut [T],
+    work: *mut T,
+) {
     let (lanes, rows, identity) = (T::Vector::<S>::LEN, out.len(), T::Vector::<S>::splat(simd, F::identity()));
     let mut padded = len.next_power_of_two().min(lanes);
     // SAFETY: each load is in the rows or in what has been written.
     unsafe {
         if is_grouped {
             let (last, step) = (len.saturating_sub(lanes), usize::from(rows > 1));
-            let is_new = if len < lanes { Mask::<S, T>::from_bitmask(simd, (1 << len) - 1) } else { new_lanes::<S, T::Vector<S>>(simd, len) };
+            let is_new = if len < lanes {
+                Mask::<S, T>::from_bitmask(simd, (1 << len) - 1)
+            } else {
+                new_lanes::<S, T::Vector<S>>(simd, len)
+            };
             let (kept, mut group, mut to) = (GROUP.div_ceil(lanes), terms, work);
             for _ in 0..rows.div_ceil(GROUP) {
                 let (mut totals, mut at) = ([identity; GROUP], 0);

@@ -75,7 +75,8 @@ impl Call {
 impl Builder {
     /// A builder with the instructions that some of them need.
     pub fn of(instructions: &[Instruction], wanted: impl Iterator<Item = usize>) -> Self {
-        let (mut builder, mut is_needed) = (Self::default(), SmallVec::<[bool; 64]>::from_elem(false, instructions.len()));
+        let (mut builder, mut is_needed) =
+            (Self::default(), SmallVec::<[bool; 64]>::from_elem(false, instructions.len()));
         wanted.for_each(|at| is_needed[at] = true);
         for (at, instruction) in instructions.iter().enumerate().rev() {
             if let (Instruction::Apply(_, _, arguments), true) = (instruction, is_needed[at]) {
@@ -85,7 +86,9 @@ impl Builder {
         for (instruction, is_needed) in instructions.iter().zip(is_needed) {
             match instruction {
                 _ if !is_needed => builder.named.push(usize::MAX),
-                Instruction::Load(place, dtype, layout) => builder.load(*place, *dtype, Access::new(layout, dtype.size())),
+                Instruction::Load(place, dtype, layout) => {
+                    builder.load(*place, *dtype, Access::new(layout, dtype.size()))
+                }
                 Instruction::Apply(op, _, arguments) => builder.apply(*op, arguments),
             }
         }

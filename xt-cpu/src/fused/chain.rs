@@ -10,7 +10,7 @@ use fearless_simd::{SimdFloat, SimdFloatElement};
 use xt_core::DType;
 use xt_core::op::{Binary, Comparison, Elementwise, Unary};
 
-use crate::lane::{load, store};
+use crate::lane::{load, load_part, store, store_part};
 use crate::loops::halves;
 use crate::simd::{prefetch, registers, vector_bytes, vectorized, with_simd};
 use crate::threads::Shared;
@@ -216,14 +216,13 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                     };
                 }
                 macro_rules! read {
-                    ($address:ident, $at:ident) => {{
-                        let mut vector = zero;
-                        match PARTIAL {
-                            true => crate::copy::run(vector.as_mut_slice().as_mut_ptr(), $address, lanes),
-                            false => vector = load(simd, $address.add($at * V::LEN)),
+                    ($address:ident, $at:ident) => {
+                        if PARTIAL {
+                            load_part::<S, V>(simd, $address, lanes)
+                        } else {
+                            load(simd, $address.add($at * V::LEN))
                         }
-                        vector
-                    }};
+                    };
                 }
                 macro_rules! test {
                     ($method:ident) => {{
@@ -296,7 +295,7 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                     Action::Relu => each!(|_at, a| *a = a.simd_le(zero).select(zero, *a)),
                 }
                 match link.store.map(|last| at(last).cast::<V::Element>()) {
-                    Some(address) if PARTIAL => crate::copy::run(address, { a[0] }.as_slice().as_ptr(), lanes),
+                    Some(address) if PARTIAL => store_part(a[0], address, lanes),
                     Some(address) => each!(|at, a| store(*a, address.add(at * V::LEN))),
                     None => {}
                 }

@@ -8,7 +8,7 @@ use crate::copy::{self, Plane};
 use crate::fold::{self, Pairing, SHORT_VECTORS};
 use crate::lane::Lane;
 use crate::pool::Scratch;
-use crate::simd::prefetch;
+use crate::simd::{has_masks, prefetch};
 
 /// The terms that are summed in registers before the result is touched.
 const DEPTH: usize = 256;
@@ -96,7 +96,8 @@ impl Product {
 
     unsafe fn by_short_dots(&self, dtype: DType) {
         // The vector is repeated, so that it goes on into the next row as `a` does.
-        let (repeats, vector) = (64usize.div_ceil(self.k * dtype.size()), Scratch::bounded(128 + self.k * dtype.size()));
+        let (repeats, vector) =
+            (64usize.div_ceil(self.k * dtype.size()), Scratch::bounded(128 + self.k * dtype.size()));
         let staged = Plane::dense(vector.start, self.k);
         // SAFETY: the caller's matrices are valid, and the scratch has room.
         unsafe {
@@ -133,7 +134,7 @@ impl Product {
         let vectors = n.div_ceil(lanes);
         let strip = lanes * vectors.div_ceil(vectors.div_ceil(tile_vectors::<S>()));
         let is_near = |stride: isize| k * stride.unsigned_abs() * width <= NEAR_BYTES;
-        let is_readable = b.row >= 0 && b.at::<T>(k - 1, n.next_multiple_of(lanes)).addr() <= b_end;
+        let is_readable = has_masks::<S>() || b.row >= 0 && b.at::<T>(k - 1, n.next_multiple_of(lanes)).addr() <= b_end;
         let in_place =
             b.column == 1 && is_readable && (m <= 4 * TILE_ROWS || is_near(b.row) || b.row as usize <= strip);
         let packed_b = (!in_place).then(|| Scratch::bounded(k * n.next_multiple_of(strip) * width));
@@ -148,7 +149,7 @@ impl Product {
         // SAFETY: the caller's matrices are valid, and the scratch has room for the packed ones. The lanes past
         // `n` hold zeros or other elements, and their sums are dropped.
         unsafe {
-            if !in_place && n % lanes != 0 {
+            if !in_place && n % lanes != 0 && !has_masks::<S>() {
                 let last = panel((n - 1) / strip * strip);
                 (0..k).for_each(|term| last.at::<T>(term, last.row as usize - lanes).write_bytes(0, lanes));
             }

@@ -4,8 +4,8 @@ use fearless_simd::prelude::*;
 
 use crate::copy::Plane;
 use crate::fold::new_lanes;
-use crate::lane::{Lane, load, store};
-use crate::simd::{registers, vectorized};
+use crate::lane::{Lane, load, load_part, store, store_part};
+use crate::simd::{has_masks, registers, vectorized};
 
 /// The most vectors in a row of the tile that is kept in registers.
 pub const fn tile_vectors<S: Simd>() -> usize {
@@ -19,7 +19,7 @@ pub const TILE_ROWS: usize = 6;
 #[derive(Clone, Copy)]
 pub struct Strip {
     pub a: Plane,
-    /// Its rows are contiguous, and can be read up to a whole number of vectors.
+    /// Its rows are contiguous. Without masks, they must be readable up to a whole number of vectors.
     pub b: Plane,
     pub c: Plane,
     pub depth: usize,
@@ -36,26 +36,43 @@ pub struct Strip {
 pub unsafe fn strip<S: Simd, T: Lane>(simd: S, strip: &Strip, rows: usize) {
     // SAFETY: as required.
     unsafe {
+        if const { has_masks::<S>() } && !strip.columns.is_multiple_of(T::Vector::<S>::LEN) {
+            by_width::<S, T, true>(simd, strip, rows)
+        } else {
+            by_width::<S, T, false>(simd, strip, rows)
+        }
+    }
+}
+
+/// With `MASKED`, the last vector of each row is partial, and is read and written by a mask.
+#[inline(always)]
+unsafe fn by_width<S: Simd, T: Lane, const MASKED: bool>(simd: S, strip: &Strip, rows: usize) {
+    // SAFETY: the caller's matrices are valid.
+    unsafe {
         match strip.columns.div_ceil(T::Vector::<S>::LEN) {
-            1 => in_tiles::<S, T, 1, 8>(simd, strip, rows),
-            3 if tile_vectors::<S>() == 4 => in_tiles::<S, T, 3, TILE_ROWS>(simd, strip, rows),
-            4 if tile_vectors::<S>() == 4 => in_tiles::<S, T, 4, TILE_ROWS>(simd, strip, rows),
-            _ => in_tiles::<S, T, 2, TILE_ROWS>(simd, strip, rows),
+            1 => in_tiles::<S, T, 1, 8, MASKED>(simd, strip, rows),
+            3 if const { tile_vectors::<S>() == 4 } => in_tiles::<S, T, 3, TILE_ROWS, MASKED>(simd, strip, rows),
+            4 if const { tile_vectors::<S>() == 4 } => in_tiles::<S, T, 4, TILE_ROWS, MASKED>(simd, strip, rows),
+            _ => in_tiles::<S, T, 2, TILE_ROWS, MASKED>(simd, strip, rows),
         }
     }
 }
 
 #[inline(never)]
-unsafe fn in_tiles<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize>(simd: S, strip: &Strip, rows: usize) {
+unsafe fn in_tiles<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize, const MASKED: bool>(
+    simd: S,
+    strip: &Strip,
+    rows: usize,
+) {
     // SAFETY: each tile is within the caller's rows.
     vectorized!(simd, unsafe {
         let mut row = 0;
         while row < rows {
             row += match rows - row {
-                1 => tile::<S, T, VECTORS, 1>(simd, strip, row),
-                2 | 3 => tile::<S, T, VECTORS, 2>(simd, strip, row),
-                left if left < ROWS || left == ROWS + 2 => tile::<S, T, VECTORS, 4>(simd, strip, row),
-                _ => tile::<S, T, VECTORS, ROWS>(simd, strip, row),
+                1 => tile::<S, T, VECTORS, 1, MASKED>(simd, strip, row),
+                2 | 3 => tile::<S, T, VECTORS, 2, MASKED>(simd, strip, row),
+                left if left < ROWS || left == ROWS + 2 => tile::<S, T, VECTORS, 4, MASKED>(simd, strip, row),
+                _ => tile::<S, T, VECTORS, ROWS, MASKED>(simd, strip, row),
             };
         }
     });
@@ -63,21 +80,22 @@ unsafe fn in_tiles<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize>(si
 
 /// Computes one tile in registers, and returns its rows.
 #[inline(always)]
-unsafe fn tile<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize>(
+unsafe fn tile<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize, const MASKED: bool>(
     simd: S,
     strip: &Strip,
     first: usize,
 ) -> usize {
     let Strip { a, b, c, depth, columns, accumulates } = *strip;
     let (lanes, zero) = (T::Vector::<S>::LEN, T::Vector::<S>::splat(simd, T::ZERO));
-    let mut sums = [[zero; VECTORS]; ROWS];
+    let (mut sums, last) = ([[zero; VECTORS]; ROWS], columns - (VECTORS - 1) * lanes);
     let (mut left, mut right) = (a.at::<T>(first, 0), b.at::<T>(0, 0));
     // SAFETY: every position is in the strip.
     unsafe {
         for _ in 0..depth {
             let mut line = [zero; VECTORS];
             for (at, vector) in line.iter_mut().enumerate() {
-                *vector = load(simd, right.add(at * lanes));
+                let from = right.add(at * lanes);
+                *vector = if MASKED && at + 1 == VECTORS { load_part(simd, from, last) } else { load(simd, from) };
             }
             for (row, sums) in sums.iter_mut().enumerate() {
                 let factor = T::Vector::<S>::splat(simd, *left.offset(row as isize * a.row));
@@ -87,43 +105,44 @@ unsafe fn tile<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize>(
             }
             (left, right) = (left.wrapping_offset(a.column), right.wrapping_offset(b.row));
         }
-        let (last, mut partial) = (columns - (VECTORS - 1) * lanes, [zero; ROWS]);
+        let (is_whole, mut partial) = (if has_masks::<S>() { !MASKED } else { last == lanes }, [zero; ROWS]);
         for (row, sums) in sums.iter().enumerate() {
             for (at, &sum) in sums.iter().enumerate() {
                 let to = c.at::<T>(first + row, 0).add(at * lanes);
-                if at + 1 < VECTORS || last == lanes {
+                if at + 1 < VECTORS || is_whole {
                     store(if accumulates { sum + load::<S, T::Vector<S>>(simd, to) } else { sum }, to);
                 } else {
                     partial[row] = sum;
                 }
             }
         }
-        if last < lanes {
-            write_partial(&partial, c.from(first, (VECTORS - 1) * lanes, size_of::<T>()), last, accumulates);
+        let rest = c.from(first, (VECTORS - 1) * lanes, size_of::<T>());
+        if MASKED {
+            write_parts(&partial, rest, last, accumulates);
+        } else if !is_whole {
+            write_parts_slowly(&partial, rest, last, accumulates);
         }
     }
     ROWS
 }
 
-/// Writes the first `count` lanes of each row's last vector.
-#[inline(never)]
-unsafe fn write_partial<S: Simd, T: Lane, V: SimdBase<S, Element = T>>(
-    rows: &[V],
-    c: Plane,
-    count: usize,
-    accumulates: bool,
-) {
-    // SAFETY: the caller's rows have that many columns left.
-    vectorized!(rows[0].token(), unsafe {
-        for (row, sums) in rows.iter().enumerate() {
-            let (sums, to) = (&sums.as_slice()[..count], c.at::<T>(row, 0));
-            if accumulates {
-                sums.iter().enumerate().for_each(|(at, &sum)| *to.add(at) = sum.plus(*to.add(at)));
-            } else {
-                crate::copy::run(to, sums.as_ptr(), count);
-            }
+/// Writes the first `count` lanes of a vector to each row.
+#[inline(always)]
+unsafe fn write_parts<S: Simd, V: SimdBase<S>>(rows: &[V], c: Plane, count: usize, accumulates: bool) {
+    for (row, &sums) in rows.iter().enumerate() {
+        let to = c.at(row, 0);
+        // SAFETY: the caller's rows have that many columns left.
+        unsafe {
+            store_part(if accumulates { sums + load_part::<S, V>(sums.token(), to, count) } else { sums }, to, count)
         }
-    });
+    }
+}
+
+/// Without masks, that takes too much code to repeat in each tile.
+#[inline(never)]
+unsafe fn write_parts_slowly<S: Simd, V: SimdBase<S>>(rows: &[V], c: Plane, count: usize, accumulates: bool) {
+    // SAFETY: as above.
+    vectorized!(rows[0].token(), unsafe { write_parts(rows, c, count, accumulates) });
 }
 
 /// The dot products of `rows` contiguous rows of `a` with a contiguous vector, of at least a SIMD vector's length.

@@ -5,18 +5,18 @@ mod micro;
 mod narrow;
 
 use fearless_simd::prelude::*;
-use xt_core::{DType, Result};
 use xt_core::layout::Layout;
 use xt_core::op::{Along, Reduction};
+use xt_core::{DType, Result};
 
 use self::blocked::{BLOCK_ROW_BYTES, Method, Product};
-use self::micro::{TILE_ROWS, tile_vectors};
+use self::micro::{Strip, TILE_ROWS, tile_vectors};
 use crate::copy::{self, Plane};
 use crate::fused;
 use crate::kernels::Input;
 use crate::lane::{Lane, with_total};
 use crate::pool::Scratch;
-use crate::simd::with_simd;
+use crate::simd::{has_masks, with_simd};
 use crate::threads::{self, Shared};
 
 /// Longer sums are cut into pieces, which threads can share, and which are added pairwise.
@@ -38,6 +38,18 @@ unsafe fn batched<S: Simd, T: Lane>(simd: S, a: Input<'_>, b: Input<'_>, out: Sh
     let (width, rank) = (size_of::<T>(), a.layout.shape.len());
     let (mut m, k, n) = (a.layout.shape[rank - 2], a.layout.shape[rank - 1], b.layout.shape[rank - 1]);
     let (mut left, right) = (Plane::last_of(a.first(), a.layout), Plane::last_of(b.first(), b.layout));
+    if has_masks::<S>()
+        && rank == 2
+        && right.column == 1
+        && (3..=tile_vectors::<S>() * 64 / width).contains(&n)
+        && m.max(k) <= 32
+    {
+        // One small strip is done sooner than a method is chosen.
+        let strip = Strip { a: left, b: right, c: Plane::dense(out, n), depth: k, columns: n, accumulates: false };
+        // SAFETY: the caller's matrices are valid.
+        unsafe { micro::strip::<S, T>(simd, &strip, m) };
+        return Ok(());
+    }
     let mut batches = None;
     if rank > 2 {
         let (rows, of_b) = (a.layout.only(0..rank - 1).merged(), b.layout.only(0..rank - 2));
@@ -138,7 +150,13 @@ impl Product {
 }
 
 /// Computes each piece of each product of the batch, in that order from `c`.
-unsafe fn in_parallel<S: Simd, T: Lane>(simd: S, dtype: DType, product: &Product, batches: Option<&[Layout; 2]>, pieces: usize) {
+unsafe fn in_parallel<S: Simd, T: Lane>(
+    simd: S,
+    dtype: DType,
+    product: &Product,
+    batches: Option<&[Layout; 2]>,
+    pieces: usize,
+) {
     let Product { m, k, n, .. } = *product;
     let (width, strip) = (size_of::<T>(), T::Vector::<S>::LEN * tile_vectors::<S>());
     let (count, terms) = (batches.map_or(1, |batches| batches[0].count()) * pieces, k.div_ceil(pieces));

@@ -1,13 +1,13 @@
 //! Products of 8- and 16-bit dtypes, which are computed in 32 bits.
 
 use fearless_simd::Simd;
-use xt_core::layout::Layout;
+use xt_core::layout::{Layout, Span};
 use xt_core::op::Elementwise;
 use xt_core::shape::{Dims, inverse};
 use xt_core::{DType, Result};
 
 use super::blocked::{Method, Product};
-use crate::copy::Plane;
+use crate::copy::{self, Plane};
 use crate::fused;
 use crate::kernels::Input;
 use crate::loops::{self, Loop, Tile};
@@ -20,6 +20,10 @@ const FEW_ROWS: usize = 6;
 
 /// The elements that are widened at once, which the first-level cache holds.
 const BLOCK: usize = 6 << 10;
+
+/// A larger matrix is widened in parts, which stay in cache and take little memory.
+const PART: usize = 64 << 10;
+const PART_COLUMNS: usize = 128;
 
 /// A tensor in 32 bits.
 struct Widened {
@@ -69,7 +73,6 @@ impl Widened {
 pub unsafe fn run(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
     let rank = a.layout.shape.len();
     let (m, k, n) = (a.layout.count() / a.layout.shape[rank - 1], a.layout.shape[rank - 1], b.layout.shape[rank - 1]);
-    let product = Widened::empty(a.dtype, [m * n][..].into())?;
     let plane = |input: Input<'_>| Plane::last_of(input.first(), input.layout);
     let streams = |few: usize, large: Plane, columns: usize| {
         let suits = large.column == 1 || large.row == 1 && (16..=BLOCK).contains(&k);
@@ -77,21 +80,76 @@ pub unsafe fn run(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
     };
     // SAFETY: the caller's operands are valid, and each scratch holds its layout.
     unsafe {
-        let c = Plane::dense(product.memory.start, n);
         if streams(m, plane(b), n) {
             let few = Widened::of(a)?;
-            streamed(Product { a: plane(few.input()), b: plane(b), c, m, k, n, b_end: 0 }, a.dtype);
+            narrowed(a.dtype, m * n, out, |sums| {
+                let c = Plane::dense(sums, n);
+                streamed(Product { a: plane(few.input()), b: plane(b), c, m, k, n, b_end: 0 }, a.dtype);
+                Ok(())
+            })
         } else if n == 1 && streams(n, plane(a).transposed(), m) {
-            let (few, c) = (Widened::of(b)?, Plane::dense(c.start, m));
-            let flipped =
-                Product { a: plane(few.input()).transposed(), b: plane(a).transposed(), c, m: n, k, n: m, b_end: 0 };
-            streamed(flipped, a.dtype);
+            let (few, large) = (Widened::of(b)?, plane(a).transposed());
+            narrowed(a.dtype, m, out, |sums| {
+                let c = Plane::dense(sums, m);
+                streamed(Product { a: plane(few.input()).transposed(), b: large, c, m: n, k, n: m, b_end: 0 }, a.dtype);
+                Ok(())
+            })
+        } else if rank == 2 && k * n <= PART && m * k.max(n) > PART {
+            by_rows(a, b, out)
+        } else if rank == 2 && k * n > PART && n >= 2 * PART_COLUMNS {
+            by_columns(a, b, out)
         } else {
-            super::run(Widened::of(a)?.input(), Widened::of(b)?.input(), c.start)?;
+            narrowed(a.dtype, m * n, out, |sums| super::run(Widened::of(a)?.input(), Widened::of(b)?.input(), sums))
         }
-        fused::elementwise(Elementwise::Cast(a.dtype), &[product.input()], out);
     }
+}
+
+/// Has `len` sums written in 32 bits, and rounds them to `out`.
+unsafe fn narrowed(dtype: DType, len: usize, out: Shared, write: impl FnOnce(Shared) -> Result<()>) -> Result<()> {
+    let sums = Widened::empty(dtype, [len][..].into())?;
+    write(sums.memory.start)?;
+    // SAFETY: the caller's result has room.
+    unsafe { fused::elementwise(Elementwise::Cast(dtype), &[sums.input()], out) };
     Ok(())
+}
+
+/// Visits parts of an axis: on a thread each if there are enough, and otherwise one by one, each on all threads.
+fn in_parts(len: usize, part: usize, visit: impl Fn(Span) -> Result<()> + Sync) -> Result<()> {
+    let count = len.div_ceil(part);
+    threads::try_split(count, if count < 2 * threads::thread_count() { 0 } else { usize::MAX }, |parts| {
+        parts.flatten().try_for_each(|at| visit(Span::new(at * part, part.min(len - at * part))))
+    })
+}
+
+/// Multiplies a tall matrix by a small one, widening a few rows at a time.
+unsafe fn by_rows(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
+    let (m, k, n) = (a.layout.shape[0], a.layout.shape[1], b.layout.shape[1]);
+    // SAFETY: the caller's operands are valid, and each part has its own rows.
+    unsafe {
+        let right = Widened::of(b)?;
+        in_parts(m, (PART / k.max(n)).max(48), |rows| {
+            let left = Widened::of(Input { layout: &a.layout.sliced(&[rows]), ..a })?;
+            let out = out.add(rows.start * n * a.dtype.size());
+            narrowed(a.dtype, rows.len * n, out, |sums| super::run(left.input(), right.input(), sums))
+        })
+    }
+}
+
+/// Multiplies by a large matrix, widening a few of its columns at a time.
+unsafe fn by_columns(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
+    let (m, k, n) = (a.layout.shape[0], a.layout.shape[1], b.layout.shape[1]);
+    // SAFETY: the caller's operands are valid, and each part has its own columns.
+    unsafe {
+        let (left, whole) = (Widened::of(a)?, Layout::contiguous([m, n][..].into()));
+        in_parts(n, PART_COLUMNS, |columns| {
+            let right = Widened::of(Input { layout: &b.layout.sliced(&[Span::new(0, k), columns]), ..b })?;
+            let (part, places) =
+                (Scratch::for_elements("matmul", a.dtype, m * columns.len)?, whole.sliced(&[Span::new(0, m), columns]));
+            narrowed(a.dtype, m * columns.len, part.start, |sums| super::run(left.input(), right.input(), sums))?;
+            copy::all(a.dtype.size(), part.start, &Layout::contiguous(places.shape.clone()), out, &places);
+            Ok(())
+        })
+    }
 }
 
 /// Computes a product whose `b` is still of a 16-bit float, widening one block of that at a time.

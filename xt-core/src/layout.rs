@@ -136,6 +136,7 @@ impl Layout {
     }
 
     /// The layout of some neighbouring axes, with every other at position 0.
+    #[inline]
     pub fn only(&self, axes: std::ops::Range<usize>) -> Self {
         Self { shape: copied(&self.shape[axes.clone()]), strides: copied(&self.strides[axes]), offset: self.offset }
     }
@@ -152,6 +153,7 @@ impl Layout {
     }
 
     /// The same elements in another shape, unless that needs a copy.
+    #[inline]
     pub(crate) fn reshaped(&self, shape: &[usize]) -> Option<Self> {
         let mut reshaped = Self { offset: self.offset, ..Self::contiguous(copied(shape)) };
         if self.is_contiguous() {
@@ -175,6 +177,7 @@ impl Layout {
     }
 
     /// The layout whose axis `i` is this one's `axes[i]`.
+    #[inline]
     pub fn permuted(&self, axes: &[usize]) -> Self {
         let mut permuted = self.clone();
         for ((size, stride), &axis) in permuted.shape.iter_mut().zip(&mut permuted.strides).zip(axes) {
@@ -184,6 +187,7 @@ impl Layout {
     }
 
     /// Repeats along new leading axes, and along those of size 1.
+    #[inline]
     pub(crate) fn broadcast(&self, shape: &[usize]) -> Self {
         let mut broadcast = Self { offset: self.offset, ..Self::repeated(shape) };
         for (stride, (size, own)) in broadcast.strides.iter_mut().rev().zip(self.axes().rev()) {
@@ -220,6 +224,7 @@ impl Layout {
     }
 
     /// Keeps one span of each axis.
+    #[inline]
     pub fn sliced(&self, spans: &[Span]) -> Self {
         let mut sliced = self.clone();
         let is_empty = spans.iter().any(|span| span.len == 0);

@@ -253,7 +253,7 @@ pub(crate) fn check_size(operation: &'static str, shape: &[usize], dtype: DType)
 /// If a pair of sizes differ and neither is 1.
 pub fn broadcast_shapes(operation: &'static str, a: &[usize], b: &[usize]) -> Result<Dims> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-    let mut shape = Dims::from_slice(long);
+    let mut shape = crate::layout::copied(long);
     for (size, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
         let agree = *size == other || *size == 1 || other == 1;
         ensure!(agree, Shape, operation, "cannot broadcast {a:?} with {b:?}: the sizes {size} and {other} differ");

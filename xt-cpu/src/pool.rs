@@ -17,9 +17,6 @@ const THREAD_BYTE_LIMIT: usize = 8 << 20;
 /// Smaller buffers go to their thread's shelf, which needs no lock.
 const SHARED_BYTES: usize = 128 << 10;
 
-/// The number of sizes, each 3% above the last at most, that stand in for one another.
-const NEARBY: usize = 8;
-
 const CACHE_LINE: usize = 64;
 
 /// Free allocations, by size and element width.
@@ -50,22 +47,26 @@ impl Shelf {
     const EMPTY: Self = Self { bins: Vec::new(), bytes: 0 };
 
     #[inline]
-    fn take(&mut self, bin: usize) -> Option<Allocation> {
-        let allocation = self.bins.get_mut(bin).and_then(Vec::pop).or_else(|| self.take_larger(bin))?;
+    fn take(&mut self, bin: usize, size: usize) -> Option<Allocation> {
+        let allocation = self.bins.get_mut(bin).and_then(Vec::pop).or_else(|| self.take_larger(bin, size))?;
         self.bytes -= allocation.layout().size();
         Some(allocation)
     }
 
-    /// Serves a size by one of the next few. If none is there, the few before are freed: the new allocation will serve
-    /// those too, and a growing sequence would otherwise leave one of each size behind.
+    /// Serves a size by one of the next few. If none is there, as many bytes are freed of those down to half the size,
+    /// since a growing sequence would otherwise leave one of each size behind.
     #[inline(never)]
-    fn take_larger(&mut self, bin: usize) -> Option<Allocation> {
-        let larger = self.bins.iter_mut().skip(bin).step_by(4).take(NEARBY).find_map(Vec::pop);
-        for smaller in (1..NEARBY).filter(|_| larger.is_none()).filter_map(|back| bin.checked_sub(4 * back)) {
-            let freed = self.bins.get_mut(smaller).and_then(Vec::pop);
-            self.bytes -= freed.map_or(0, |freed| freed.layout().size());
+    fn take_larger(&mut self, bin: usize, size: usize) -> Option<Allocation> {
+        if let Some(larger) = self.bins.iter_mut().skip(bin).step_by(4).take(8).find_map(Vec::pop) {
+            return Some(larger);
         }
-        larger
+        let goal = self.bytes.saturating_sub(size);
+        for smaller in self.bins.iter_mut().take(bin).skip(bin.saturating_sub(4 * 34)) {
+            while let Some(freed) = smaller.pop_if(|_| self.bytes > goal) {
+                self.bytes -= freed.layout().size();
+            }
+        }
+        None
     }
 
     #[inline(always)]
@@ -109,9 +110,9 @@ pub fn allocate_zeroed(bytes: usize, width: usize) -> Option<HostBuffer> {
 #[inline]
 fn pooled(size: usize, bin: usize) -> Option<Allocation> {
     if size < SHARED_BYTES {
-        OWN.try_with(|shelf| shelf.borrow_mut().take(bin)).ok().flatten()
+        OWN.try_with(|shelf| shelf.borrow_mut().take(bin, size)).ok().flatten()
     } else {
-        shared().take(bin)
+        shared().take(bin, size)
     }
 }
 

@@ -127,8 +127,11 @@ fn of_operand(
             return Ok(None);
         }
         Op::View(View::Diagonal) => {
-            let places = g.device().make().dtype(DType::Int64).ndarange(shape[shape.len() - 1])?;
-            select(&places.unsqueeze(1)?.equal(places)?, g.unsqueeze(-2)?, 0)?
+            let (batch, side) = (&shape[..shape.len() - 2], shape[shape.len() - 1]);
+            let diagonal = Span { start: 0, len: side, step: side as isize + 1 };
+            let spans = batch.iter().map(|&size| Span::new(0, size)).chain([diagonal]).collect();
+            apply(Op::WriteSlice(Write::Set, spans), &zeros(&[batch, &[side * side]].concat())?, &[g])?
+                .reshape(shape)?
         }
         Op::Reduce(Reduction::Sum, _) => g.broadcast_to(shape)?,
         Op::Reduce(Reduction::Prod, axes) => g * products::of_others(saved.raw(0), axes)?,

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::op::{Op, View};
+use crate::layout::copied;
+use crate::op::View;
 use crate::run::value::Value;
 use crate::shape::{Dims, broadcast_shapes, check_size};
 use crate::{DType, Device, Element, Result, Scalar, Tensor, ensure, error};
@@ -70,8 +71,8 @@ impl<'a> Arg<'a> {
                 if tensor.dtype() != *dtype {
                     tensor = Cow::Owned(tensor.to_dtype(*dtype)?);
                 }
-                if tensor.shape() != &shape[..] {
-                    tensor = Cow::Owned(tensor.primitive(Op::View(View::Broadcast(shape.clone())))?);
+                if tensor.shape().iter().ne(shape) {
+                    tensor = Cow::Owned(tensor.viewed(View::Broadcast(copied(shape)))?);
                 }
                 Ok(tensor)
             }
@@ -101,7 +102,7 @@ impl Meeting {
         let mut tensors = args.iter().filter_map(|arg| arg.tensor());
         let first =
             tensors.next().ok_or_else(|| error!(Argument, operation, "needs a tensor, but got only numbers"))?;
-        let (mut dtype, mut shape) = (first.dtype(), crate::layout::copied(first.shape()));
+        let (mut dtype, mut shape) = (first.dtype(), copied(first.shape()));
         for tensor in tensors {
             dtype = dtype.promote(tensor.dtype());
             shape = broadcast_shapes(operation, &shape, tensor.shape())?;

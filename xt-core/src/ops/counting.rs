@@ -1,7 +1,7 @@
 //! Finding, counting and encoding values.
 
 use crate::layout::Span;
-use crate::op::Op;
+use crate::op::{Op, Write};
 use crate::shape::check_size;
 use crate::tensor::apply;
 use crate::{DType, Result, Scalar, Tensor, concatenate, ensure, ix};
@@ -152,14 +152,13 @@ impl Tensor {
         ensure!(own.len() == 1, Shape, name, "needs a vector, but the shape is {own:?}");
         ensure!(own == given, Shape, name, "the weights have the shape {given:?}, but the values have {own:?}");
         let needed = self.greatest_natural(name, "values")?.map_or(0, |greatest| greatest.saturating_add(1));
-        self.tally(weights, needed.max(min_length)).map_err(|error| error.within(name))
-    }
-
-    /// The sum of the weights that these positions put in each bin.
-    pub(super) fn tally(&self, weights: &Self, bins: usize) -> Result<Self> {
-        let dtype = weights.dtype().to_total();
-        check_size("bincount", &[bins], dtype)?;
-        weights.constant(0, dtype, &[bins]).index_add(&self.to_dtype(DType::Int64)?, weights, 0)
+        let (bins, dtype) = (needed.max(min_length), weights.dtype().to_total());
+        check_size(name, &[bins], dtype)?;
+        let tally = |weights: &Self| {
+            let (zeros, places) = (weights.constant(0, weights.dtype(), &[bins]), self.to_dtype(DType::Int64)?);
+            apply(Op::Scatter { write: Write::Add, axis: 0 }, &[&zeros, &places, weights])
+        };
+        weights.to_dtype(dtype).and_then(|weights| weights.computing_wide(tally)).map_err(|error| error.within(name))
     }
 
     /// The greatest element, if there is one, of a tensor that must hold integers from 0 up.
@@ -169,9 +168,13 @@ impl Tensor {
         if self.numel() == 0 {
             return Ok(None);
         }
-        let least: Scalar = self.min(..)?.scalar(name)?;
-        ensure!(least.to_f64() >= 0.0, Argument, name, "the {what} cannot be negative, but one is {least}");
-        Ok(Some(self.max(..)?.item::<u64>()?.try_into().unwrap_or(usize::MAX)))
+        // The cast makes a negative number huge, so that one pass finds either.
+        let greatest = self.to_dtype(DType::UInt64)?.max(..)?.item::<u64>()?;
+        if greatest > i64::MAX as u64 {
+            let least: Scalar = self.min(..)?.scalar(name)?;
+            ensure!(least.to_f64() >= 0.0, Argument, name, "the {what} cannot be negative, but one is {least}");
+        }
+        Ok(Some(greatest.try_into().unwrap_or(usize::MAX)))
     }
 
     /// For each label a `float32` row of `classes` zeros with a 1 at the label, on a new last axis.

@@ -3,7 +3,7 @@
 use std::iter::FusedIterator;
 use std::ops::Range;
 
-use crate::{Result, Tensor, ensure, ix, or_panic};
+use crate::{Result, Tensor, ensure, or_panic};
 
 impl Tensor {
     /// The slices along the first axis, which share the tensor's memory. `for row in &tensor` does the same.
@@ -32,7 +32,7 @@ pub struct Iter {
 
 impl Iter {
     fn at(&self, position: Option<usize>) -> Option<Tensor> {
-        position.map(|position| or_panic(self.tensor.index(ix![position])))
+        position.map(|position| or_panic(self.tensor.row(position)))
     }
 }
 

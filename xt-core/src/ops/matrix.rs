@@ -3,10 +3,10 @@
 use super::rearrange::Blocks;
 use super::view::whole;
 use crate::layout::Span;
-use crate::op::{Op, View, Write};
+use crate::op::{Op, View, Window, Write};
 use crate::shape::{broadcast_shapes, check_size, count, joined};
 use crate::tensor::{apply, apply_shaped};
-use crate::{DType, Result, Tensor, ensure, error, select};
+use crate::{DType, Result, Tensor, concatenate, ensure, error, select};
 
 impl Tensor {
     /// Multiplies matrices, broadcasting over leading axes. A vector is a row on the left and a column on the right.
@@ -89,9 +89,12 @@ impl Tensor {
     /// If the rank is less than 2.
     pub fn diagonal(&self, k: isize) -> Result<Self> {
         let (batch, rows, columns) = self.matrices("diagonal")?;
+        if (rows, 0) == (columns, k) {
+            return self.viewed(View::Diagonal);
+        }
         let (square, mut spans) = (square_around(rows, columns, k), whole(self.shape()));
         spans[batch.len()..].copy_from_slice(&square);
-        self.sliced(spans)?.primitive(Op::View(View::Diagonal))
+        self.sliced(spans)?.viewed(View::Diagonal)
     }
 
     /// The sum of the `k`-th diagonal of the last two axes.
@@ -143,7 +146,7 @@ impl Tensor {
     /// # Errors
     /// If the rank is less than 2.
     pub fn triu(&self, k: isize) -> Result<Self> {
-        self.triangle("triu", k, |column, diagonal| column.greater_equal(diagonal))
+        self.triangle("triu", k, [false, true])
     }
 
     /// Zeroes the elements above the `k`-th diagonal of the last two axes.
@@ -156,20 +159,22 @@ impl Tensor {
     /// # Errors
     /// If the rank is less than 2.
     pub fn tril(&self, k: isize) -> Result<Self> {
-        self.triangle("tril", k, |column, diagonal| column.less_equal(diagonal))
+        self.triangle("tril", k.saturating_add(1), [true, false])
     }
 
     /// Keeps the elements that pass a test of their column, and of the column at which their row meets a diagonal.
-    fn triangle(&self, name: &'static str, k: isize, is_kept: fn(Self, Self) -> Result<Self>) -> Result<Self> {
+    /// `is_kept` is for the diagonals below the `k`th, and for the others.
+    fn triangle(&self, name: &'static str, k: isize, is_kept: [bool; 2]) -> Result<Self> {
         let (_, rows, columns) = self.matrices(name)?;
         if self.numel() == 0 {
             return Ok(self.clone());
         }
-        let (k, device) = (k.clamp(-(rows as isize), columns as isize), self.device());
-        // The mask is computed at each element, so the narrowest positions are quickest.
-        let dtype = if i32::try_from(rows + columns).is_ok() { DType::Int32 } else { DType::Int64 };
-        let diagonal = crate::add(Self::iota(device, &[rows, 1])?.to_dtype(dtype)?, k)?;
-        select(&is_kept(Self::iota(device, &[columns])?.to_dtype(dtype)?, diagonal)?, self, false)
+        // Each row of the mask is a window on one flag for each diagonal.
+        let below = (k.clamp(1 - rows as isize, columns as isize) + rows as isize - 1) as usize;
+        let flags = |side: usize, count: usize| self.constant(is_kept[side], DType::Bool, &[count]);
+        let diagonals = concatenate([flags(0, below), flags(1, rows + columns - 1 - below)], 0)?;
+        let windows = diagonals.viewed(View::Window(Window { axis: 0, size: rows, step: 1, dilation: 1 }))?;
+        select(&windows.slice_axis(0, Span { start: rows - 1, len: rows, step: -1 })?, self, false)
     }
 
     fn matrices(&self, name: &'static str) -> Result<(&[usize], usize, usize)> {

@@ -74,7 +74,8 @@ impl Maker {
                 ends.iter().try_for_each(|&end| check_fits("arange", Scalar::Int(end), self.dtype_or_default()))?;
             }
             // Wrapping arithmetic is exact for values of either 64-bit type.
-            let values = add(mul(indices(len)?, step as i64)?, start as i64)?;
+            let steps = if step == 1 { indices(len)? } else { mul(indices(len)?, step as i64)? };
+            let values = if start == 0 { steps } else { add(steps, start as i64)? };
             match ends.map(|end| (end < 0, end > i128::from(i64::MAX))) {
                 [(_, false), (_, false)] => values,
                 [(false, _), (false, _)] => values.to_dtype(DType::UInt64)?,

@@ -1,6 +1,8 @@
 //! Rolling, repeating and grids.
 
-use crate::layout::Span;
+use std::iter::repeat_n;
+
+use crate::backend::out_of_memory;
 use crate::shape::{Axes, Dims, check_axis, check_shape, check_size, joined};
 use crate::{DType, IntoAxes, IntoShape, Result, Tensor, concatenate, ensure};
 
@@ -101,14 +103,14 @@ impl Tensor {
         let size = tensor.shape()[axis];
         let counts = counts.expanded(name, &[size])?;
         counts.greatest_natural(name, "counts")?;
-        // An integer sum could wrap. This one is exact for any total that fits in memory.
-        let total = counts.to_dtype(DType::Float64)?.sum(..)?.item::<f64>()?;
-        ensure!(total < 2f64.powi(53), Size, name, "the counts add up to {total:e}, which is too large");
-        let (total, ends) = (total as usize, counts.cumsum(0)?);
-        // The slice that a position shows is the number of runs that end at or before it.
-        let marks = ends.tally(&self.constant(1, DType::Int64, &[size]), total + 1);
-        let places = marks.and_then(|marks| marks.slice_axis(0, Span::new(0, total))?.cumsum(0));
-        places.and_then(|places| tensor.take(&places, axis)).map_err(|error| error.within(name))
+        let counts = counts.to_dtype(DType::UInt64)?.read_vec::<u64>(name)?;
+        let total: u128 = counts.iter().map(|&count| u128::from(count)).sum();
+        ensure!(total < 1 << 53, Size, name, "the counts add up to {total:e}, which is too large");
+        let mut places = Vec::new();
+        places.try_reserve_exact(total as usize).map_err(|_| out_of_memory(name, DType::Int64, total as usize))?;
+        (0i64..).zip(counts).for_each(|(place, count)| places.extend(repeat_n(place, count as usize)));
+        let taken = self.device().make().tensor(places).and_then(|places| tensor.take(&places, axis));
+        taken.map_err(|error| error.within(name))
     }
 }
 

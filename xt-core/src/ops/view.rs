@@ -4,17 +4,32 @@ use std::sync::Arc;
 
 use crate::layout::{Layout, Span, copied};
 use crate::op::{Op, Spans, View};
+use crate::run::rearrange;
+use crate::run::value::Value;
 use crate::shape::{Axes, Dims, MAX_RANK, broadcast_shapes, joined, wrapped};
 use crate::{Result, Tensor, ensure, error};
 
 /// The spans that take all of a shape.
+#[inline]
 pub(crate) fn whole(shape: &[usize]) -> Spans {
-    shape.iter().map(|&size| Span::new(0, size)).collect()
+    let mut spans = Spans::new();
+    shape.iter().for_each(|&size| spans.push(Span::new(0, size)));
+    spans
 }
 
 impl Tensor {
+    /// Applies a view, which for a plain tensor is only arithmetic on its layout.
+    #[inline(always)]
+    pub(crate) fn viewed(&self, view: View) -> Result<Self> {
+        if self.is_plain() {
+            rearrange(&view, &self.value).map(Self::from_value)
+        } else {
+            self.primitive(Op::View(view))
+        }
+    }
+
     pub(crate) fn reshaped(&self, shape: &[usize]) -> Result<Self> {
-        if self.shape() == shape { Ok(self.clone()) } else { self.primitive(Op::View(View::Reshape(copied(shape)))) }
+        if self.shape().iter().eq(shape) { Ok(self.clone()) } else { self.viewed(View::Reshape(copied(shape))) }
     }
 
     /// As `reshaped`, but for a plain contiguous tensor by changing it.
@@ -30,17 +45,32 @@ impl Tensor {
     }
 
     pub(crate) fn permuted(&self, axes: Dims) -> Result<Self> {
-        if axes.is_sorted() { Ok(self.clone()) } else { self.primitive(Op::View(View::Permute(axes))) }
+        if axes.is_sorted() { Ok(self.clone()) } else { self.viewed(View::Permute(axes)) }
     }
 
     pub(crate) fn sliced(&self, spans: Spans) -> Result<Self> {
-        if spans == whole(self.shape()) { Ok(self.clone()) } else { self.primitive(Op::View(View::Slice(spans))) }
+        let is_whole = spans.iter().zip(self.shape()).all(|(span, &size)| *span == Span::new(0, size));
+        if is_whole { Ok(self.clone()) } else { self.viewed(View::Slice(spans)) }
     }
 
     pub(crate) fn slice_axis(&self, axis: usize, span: Span) -> Result<Self> {
         let mut spans = whole(self.shape());
         spans[axis] = span;
         self.sliced(spans)
+    }
+
+    /// The tensor at a position of the first axis, which is in range.
+    #[inline]
+    pub(crate) fn row(&self, position: usize) -> Result<Self> {
+        if !self.is_plain() || self.numel() == 0 {
+            return self.slice_axis(0, Span::new(position, 1))?.into_shape(&self.shape()[1..]);
+        }
+        let Value { cell, layout } = &self.value;
+        let offset = layout.offset.wrapping_add_signed(position as isize * layout.strides[0]);
+        Ok(Self::from_value(Value {
+            cell: cell.clone(),
+            layout: Layout { offset, ..layout.only(1..layout.shape.len()) },
+        }))
     }
 
     pub(crate) fn shares_memory(&self, other: &Self) -> bool {
@@ -54,7 +84,7 @@ impl Tensor {
         }
         let fits = broadcast_shapes(name, own, shape).is_ok_and(|both| both[..] == *shape);
         ensure!(fits, Shape, name, "cannot broadcast {own:?} to {shape:?}");
-        self.primitive(Op::View(View::Broadcast(copied(shape))))
+        self.viewed(View::Broadcast(copied(shape)))
     }
 
     pub(crate) fn with_axis(&self, name: &'static str, axis: isize) -> Result<Self> {
@@ -75,6 +105,6 @@ impl Tensor {
     /// Applies a primitive that works on rows along another axis.
     pub(super) fn on_rows(&self, axis: usize, op: Op) -> Result<Self> {
         let last = self.ndim() - 1;
-        if axis == last { self.primitive(op) } else { self.swapaxes(axis, last)?.primitive(op)?.swapaxes(axis, last) }
+        if axis == last { self.primitive(op) } else { self.moveaxis(axis, last)?.primitive(op)?.moveaxis(last, axis) }
     }
 }

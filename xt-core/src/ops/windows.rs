@@ -1,6 +1,6 @@
 //! Sliding windows.
 
-use crate::op::{Op, View, Window};
+use crate::op::{View, Window};
 use crate::shape::check_axis;
 use crate::{IntoAxis, Result, Tensor, ensure};
 
@@ -44,6 +44,6 @@ impl Tensor {
             "windows",
             "a window spans {reach}, which is more than axis {axis} of {shape:?}"
         );
-        self.primitive(Op::View(View::Window(window)))
+        self.viewed(View::Window(window))
     }
 }

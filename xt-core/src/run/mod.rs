@@ -20,6 +20,7 @@ use smallvec::SmallVec;
 use self::launch::{allocate, fits_inline, launch};
 use self::value::{Cell, Inputs, Recipe, State, Value};
 use crate::backend::{Buffer, Operand, Output, Source};
+use crate::layout::Layout;
 use crate::op::{Elementwise, Op, View};
 use crate::shape::{check_size, count};
 use crate::{DType, Device, ErrorKind, Result, ensure};
@@ -156,7 +157,8 @@ fn check_devices(op: &Op, first: &Value, others: &[&Value]) -> Result<()> {
     Ok(())
 }
 
-fn rearrange(view: &View, input: &Value) -> Result<Value> {
+#[inline(always)]
+pub(crate) fn rearrange(view: &View, input: &Value) -> Result<Value> {
     let layout = match view {
         View::Permute(axes) => input.layout.permuted(axes),
         View::Slice(spans) => input.layout.sliced(spans),
@@ -174,7 +176,10 @@ fn rearrange(view: &View, input: &Value) -> Result<Value> {
             check_size("reshape", shape, input.cell.dtype)?;
             match input.layout.reshaped(shape) {
                 Some(layout) => layout,
-                None => return rearrange(view, &run(Op::Elementwise(Elementwise::Cast(input.cell.dtype)), &[input])?),
+                None => {
+                    let copy = run(Op::Elementwise(Elementwise::Cast(input.cell.dtype)), &[input])?;
+                    return Ok(Value { layout: Layout::contiguous(shape.clone()), ..copy });
+                }
             }
         }
     };

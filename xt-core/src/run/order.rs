@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::graph::{Graph, Step};
 use super::value::Value;
 use crate::Result;
-use crate::layout::Layout;
+use crate::layout::{Layout, copied};
 use crate::op::{Elementwise, Op};
 use crate::shape::{Dims, inverse};
 
@@ -18,13 +18,16 @@ pub(super) fn in_memory_order(op: &Op, inputs: &[&Value]) -> Option<Result<Value
         _ => matches!(op, Op::Reduce(..) | Op::Scan(..)),
     };
     let transposed = inputs.iter().filter(|_| may_move).find(|input| !descends(&input.layout))?;
-    reordered(op, inputs, order_of(&transposed.layout))
+    reordered(op, inputs, &transposed.layout)
 }
 
-fn reordered(op: &Op, inputs: &[&Value], order: Dims) -> Option<Result<Value>> {
-    let permuted =
-        |value: &Value, axes: &[usize]| Value { cell: value.cell.clone(), layout: value.layout.permuted(axes) };
-    let inputs: SmallVec<[Value; 2]> = inputs.iter().map(|input| permuted(input, &order)).collect();
+fn reordered(op: &Op, inputs: &[&Value], transposed: &Layout) -> Option<Result<Value>> {
+    let order = if transposed.shape.len() == 2 { copied(&[1, 0]) } else { order_of(transposed) };
+    let permuted = |at: usize| {
+        inputs.get(at).map(|input| Value { cell: input.cell.clone(), layout: input.layout.permuted(&order) })
+    };
+    let (values, mut inputs) = ([permuted(0), permuted(1), permuted(2)], SmallVec::<[&Value; 3]>::new());
+    values.iter().flatten().for_each(|value| inputs.push(value));
     if !inputs.iter().all(|input| descends(&input.layout)) {
         return None;
     }
@@ -37,8 +40,7 @@ fn reordered(op: &Op, inputs: &[&Value], order: Dims) -> Option<Result<Value>> {
         Op::Scan(reduction, axis) => Op::Scan(*reduction, places[*axis]),
         _ => op.clone(),
     };
-    let inputs: SmallVec<[&Value; 3]> = inputs.iter().collect();
-    Some(super::run(op, &inputs).map(|result| permuted(&result, &places)))
+    Some(super::run(op, &inputs).map(|result| Value { layout: result.layout.permuted(&places), ..result }))
 }
 
 /// Where steps read a passing elementwise result only by one permutation, computes it in that order, so that they fuse.

@@ -240,12 +240,9 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                 }
                 // Only a chain of `f32` has conversions.
                 macro_rules! widen {
-                    ($convert:ident) => {
+                    ($is_brain:literal) => {
                         each!(|at, a| if size_of::<V::Element>() == 4 {
-                            let mut wide = zero;
-                            let to = Shared(wide.as_mut_slice().as_mut_ptr().cast()).slice_mut(lanes);
-                            halves::$convert(simd, narrow.add(at * 2 * lanes).slice(lanes), to);
-                            *a = wide;
+                            *a = halves::widened::<S, V, $is_brain>(simd, narrow.add(at * 2 * lanes).cast(), lanes);
                         })
                     };
                 }
@@ -281,8 +278,8 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                     Action::Keep => choose!(|a, x| *a, x),
                     Action::Replace => choose!(|a, x| x, *a),
                     Action::Pass => {}
-                    Action::LoadHalf => widen!(widen_half),
-                    Action::LoadBrain => widen!(widen_brain),
+                    Action::LoadHalf => widen!(false),
+                    Action::LoadBrain => widen!(true),
                     Action::StoreHalf => narrow!(narrow_half),
                     Action::StoreBrain => narrow!(narrow_brain),
                     Action::Prefetch => (0..N * V::LEN)

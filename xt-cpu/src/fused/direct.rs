@@ -2,21 +2,24 @@
 
 use std::mem::MaybeUninit;
 
-use xt_core::DType;
 use xt_core::op::Elementwise;
 
 use super::builder::converts;
-use crate::copy;
+use crate::copy::{self, Plane};
 use crate::kernels::Input;
 use crate::loops::{self, Loop, Tile};
 use crate::threads::Shared;
 
+/// The bytes of each operand that are staged at once.
+const PIECE_BYTES: usize = 8 << 10;
+
+/// Room for a piece of one value.
 #[repr(align(64))]
 struct Staging {
-    _bytes: [u8; 16 << 10],
+    _bytes: [u8; PIECE_BYTES],
 }
 
-/// Runs a primitive on `len` elements, if what must be staged fits on the stack. Returns whether it did.
+/// Runs a primitive on `len` elements, unless it has strided operands that do not fit a piece. Returns whether it did.
 ///
 /// # Safety
 /// As for [`super::elementwise`].
@@ -33,41 +36,63 @@ pub unsafe fn run(op: Elementwise, inputs: &[Input<'_>], len: usize, out: Shared
         return true;
     }
     // SAFETY: as required.
-    unsafe { with_staging(op, tile, inputs, staged).is_some() }
+    unsafe { with_staging(op, tile, inputs, staged) }
 }
 
 /// Out of line, so that the usual case does not pay for a large frame.
 #[inline(never)]
-unsafe fn with_staging(op: Elementwise, mut tile: Tile, inputs: &[Input<'_>], staged: u8) -> Option<()> {
-    let (mut staging, mut used, len) = (MaybeUninit::<Staging>::uninit(), 0, tile.len);
-    let start = Shared(staging.as_mut_ptr().cast());
-    let mut reserve = |width: usize| {
-        let place = start.add(used);
-        used += (len * width).next_multiple_of(64);
-        (used <= size_of::<Staging>()).then_some(place)
-    };
-    let convert = |run: Loop, from: Shared, out: Shared| run(&Tile { out, operands: [from; 3], len, start: 0 });
+unsafe fn with_staging(op: Elementwise, whole: Tile, inputs: &[Input<'_>], staged: u8) -> bool {
     let from = inputs[inputs.len() - 1].dtype;
     let (to, is_converting) = (op.dtype(from), converts(op, from));
-    for (at, input) in inputs.iter().enumerate() {
-        if staged >> at & 1 == 1 {
-            tile.operands[at] = reserve(input.dtype.size())?;
-            // SAFETY: the staging has room, and the caller's input is valid.
-            unsafe { copy::gather_all(input.dtype.size(), input.first(), input.layout, tile.operands[at]) };
-        }
-        if is_converting && from.is_half() {
-            let narrow = std::mem::replace(&mut tile.operands[at], reserve(4)?);
-            convert(loops::widening(from), narrow, tile.operands[at]);
-        }
+    let is_constant = |input: &Input<'_>| input.layout.strides.iter().all(|&stride| stride == 0);
+    let mut piece = PIECE_BYTES / from.size().max(4);
+    if inputs.iter().all(|input| is_constant(input) || input.layout.is_contiguous()) {
+        // Smaller pieces take less filling, and stay in the first-level cache.
+        piece /= 4;
+    } else if whole.len > piece {
+        return false;
     }
-    if !is_converting {
-        loops::find(op, from)(&tile);
-    } else if !to.is_half() {
-        loops::find(op, from.widened())(&tile);
+    // For each operand its staged and its widened form, and then the result before it is narrowed.
+    let mut staging = MaybeUninit::<[Staging; 6]>::uninit();
+    let room = Shared(staging.as_mut_ptr().cast());
+    let size = (piece.min(whole.len) * from.size().max(4)).next_multiple_of(64);
+    let room = |at: usize| room.add(at * size);
+    let run = if is_converting && to.is_half() {
+        loops::before_narrowing(op, from.widened())
     } else {
-        let wide = reserve(DType::Float32.size())?;
-        loops::before_narrowing(op, from.widened())(&Tile { out: wide, ..tile });
-        convert(loops::narrowing(to), wide, tile.out);
+        loops::find(op, if is_converting { from.widened() } else { from })
+    };
+    for start in (0..whole.len).step_by(piece) {
+        let len = piece.min(whole.len - start);
+        let convert = |run: Loop, from: Shared, out: Shared| run(&Tile { out, operands: [from; 3], len, start });
+        let mut tile = Tile { out: whole.out.add(start * to.size()), len, start, ..whole };
+        for (at, input) in inputs.iter().enumerate() {
+            let (width, is_staged, is_new) =
+                (input.dtype.size(), staged >> at & 1 == 1, start == 0 || !is_constant(input));
+            let narrow = if is_staged { room(at) } else { input.first().add(start * width) };
+            // SAFETY: the staging has room, and the caller's input is valid.
+            unsafe {
+                match (is_staged && is_new, len == whole.len) {
+                    (true, true) => copy::gather_all(width, input.first(), input.layout, narrow),
+                    (true, false) => {
+                        let column = isize::from(!is_constant(input));
+                        let part = Plane { start: input.first().add(start * width), row: 0, column };
+                        copy::plane(width, part, Plane::dense(narrow, len), 1, len);
+                    }
+                    (false, _) => {}
+                }
+            }
+            tile.operands[at] = if is_converting && from.is_half() { room(3 + at) } else { narrow };
+            if tile.operands[at] != narrow && is_new {
+                convert(loops::widening(from), narrow, tile.operands[at]);
+            }
+        }
+        if is_converting && to.is_half() {
+            run(&Tile { out: room(5), ..tile });
+            convert(loops::narrowing(to), room(5), tile.out);
+        } else {
+            run(&tile);
+        }
     }
-    Some(())
+    true
 }

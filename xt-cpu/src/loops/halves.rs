@@ -1,12 +1,13 @@
 //! Conversions between the 16-bit floats and `f32`.
 
-use fearless_simd::Simd;
+use fearless_simd::{Simd, SimdBase};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use xt_core::DType;
 
 use super::{Loop, compiled};
 use crate::simd::with_simd;
+use crate::threads::Shared;
 
 macro_rules! converting {
     ($convert:ident) => {
@@ -24,8 +25,27 @@ pub fn narrowing(to: DType) -> Loop {
     if to == DType::BFloat16 { converting!(narrow_brain) } else { converting!(narrow_half) }
 }
 
+/// Widens `count` elements, of `bfloat16` if `BRAIN` and otherwise of `float16`, to the first lanes of a vector.
+///
+/// # Safety
+/// They must be readable, and the lanes must be `f32`.
 #[inline(always)]
-pub fn widen_brain<S: Simd>(_: S, from: &[u16], to: &mut [u32]) {
+pub unsafe fn widened<S: Simd, V: SimdBase<S>, const BRAIN: bool>(simd: S, from: *const u16, count: usize) -> V {
+    let mut wide = V::splat(simd, V::Element::default());
+    let (from, to) = (Shared(from.cast_mut().cast()), Shared(wide.as_mut_slice().as_mut_ptr().cast()));
+    // SAFETY: as required.
+    unsafe {
+        if BRAIN {
+            widen_brain(simd, from.slice(count), to.slice_mut(count))
+        } else {
+            widen_half(simd, from.slice(count), to.slice_mut(count))
+        }
+    }
+    wide
+}
+
+#[inline(always)]
+fn widen_brain<S: Simd>(_: S, from: &[u16], to: &mut [u32]) {
     for (to, &from) in to.iter_mut().zip(from) {
         *to = u32::from(from) << 16;
     }
@@ -42,7 +62,7 @@ pub fn narrow_brain<S: Simd>(_: S, from: &[f32], to: &mut [u16]) {
 // `half` detects the conversion instructions, but cannot inline them, which makes it several times slower.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_mut, unused_variables))]
-pub fn widen_half<S: Simd>(simd: S, from: &[f16], to: &mut [f32]) {
+fn widen_half<S: Simd>(simd: S, from: &[f16], to: &mut [f32]) {
     assert!(from.len() == to.len());
     let mut done = 0;
     #[cfg(target_arch = "x86_64")]

@@ -4,7 +4,7 @@ use fearless_simd::Simd;
 use xt_core::DType::{self, *};
 use xt_core::op::{Binary, Unary};
 
-use super::{Loop, each};
+use super::{Loop, compiled, each};
 use crate::lane::{Lane, with_type, with_word};
 
 macro_rules! with_integer {
@@ -30,18 +30,25 @@ pub fn unary<S: Simd>(simd: S, function: Unary, dtype: DType) -> Loop {
     }
 }
 
+/// The floor of a quotient of integers of up to 50 bits. That never rounds up to the next integer, and unlike the
+/// integer quotient it vectorises.
+#[inline(always)]
+fn floored(quotient: f64) -> i64 {
+    // Adding 1.5 * 2^52 leaves the result in the lowest bits.
+    const SHIFT: f64 = 6_755_399_441_055_744.0;
+    (quotient.floor() + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits()) as i64
+}
+
 /// The quotient rounded down, or 0 for a divisor of 0.
 macro_rules! floor_div {
     ($T:ident, $a:ident, $b:ident) => {
         if $b == 0 {
             0
         } else if size_of::<$T>() <= 2 {
-            // As below, with 1.5 * 2^23.
+            // As in `floored`, with 1.5 * 2^23.
             (($a as f32 / $b as f32).floor() + 12_582_912.0).to_bits() as $T
         } else if size_of::<$T>() <= 4 {
-            // The float quotient never rounds up to the next integer, and unlike the integer one it vectorises.
-            // Adding 1.5 * 2^52 leaves the result in the lowest bits.
-            (($a as f64 / $b as f64).floor() + 6_755_399_441_055_744.0).to_bits() as $T
+            floored($a as f64 / $b as f64) as $T
         } else {
             let quotient = $a.wrapping_div($b);
             quotient.minus($T::from(quotient.times($b) != $a && ($a < $T::ZERO) != ($b < $T::ZERO)))
@@ -72,11 +79,37 @@ fn mul_high(a: u64, b: u64) -> u64 {
     (a >> 32) * (b >> 32) + (middle >> 32) + ((low(a) * (b >> 32) + low(middle)) >> 32)
 }
 
+/// Divides `i64`. If a tile's numbers are small enough, as they mostly are, that is done as for narrower ones.
+fn wide_division<S: Simd, const REMAINDER: bool>(simd: S) -> Loop {
+    compiled(
+        simd,
+        #[inline(always)]
+        |tile| {
+            let (a, b, out) = (tile.operand::<i64>(0), tile.operand::<i64>(1), tile.out::<i64>());
+            let result = |a: i64, b: i64, quotient: i64| match b {
+                0 => 0,
+                _ if REMAINDER => a.minus(b.times(quotient)),
+                _ => quotient,
+            };
+            let mut high_bits = 0;
+            for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+                *out = result(a, b, floored(a as f64 / b as f64));
+                high_bits |= (a.wrapping_add(1 << 50) | b.wrapping_add(1 << 50)) >> 51;
+            }
+            for ((out, &a), &b) in out.iter_mut().zip(a).zip(b).take_while(|_| high_bits != 0) {
+                *out = result(a, b, floor_div!(i64, a, b));
+            }
+        },
+    )
+}
+
 pub fn binary<S: Simd>(simd: S, function: Binary, dtype: DType) -> Loop {
     match function {
         Binary::And => with_word!(dtype.size(), T => each!(simd, |a: T, b: T| a & b)),
         Binary::Or => with_word!(dtype.size(), T => each!(simd, |a: T, b: T| a | b)),
         Binary::Xor => with_word!(dtype.size(), T => each!(simd, |a: T, b: T| a ^ b)),
+        Binary::FloorDiv if dtype == Int64 => wide_division::<S, false>(simd),
+        Binary::Rem if dtype == Int64 => wide_division::<S, true>(simd),
         Binary::FloorDiv => with_integer!(dtype, T => each!(simd, |a: T, b: T| floor_div!(T, a, b))),
         Binary::Rem => {
             with_integer!(dtype, T => each!(simd, |a: T, b: T| if b == 0 { 0 } else { a.minus(b.times(floor_div!(T, a, b))) }))

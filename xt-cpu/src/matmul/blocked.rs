@@ -123,11 +123,8 @@ impl Product {
     }
 
     /// Computes a product whose `b` fits the second-level cache.
-    ///
-    /// # Safety
-    /// The matrices must be valid.
     #[inline]
-    pub unsafe fn block<S: Simd, T: Lane>(&self, simd: S, accumulates: bool) {
+    unsafe fn block<S: Simd, T: Lane>(&self, simd: S, accumulates: bool) {
         let Self { a, b, c, m, k, n, b_end } = *self;
         let (width, lanes) = (size_of::<T>(), T::Vector::<S>::LEN);
         // Even strips, since a last one of a single vector would be slow.

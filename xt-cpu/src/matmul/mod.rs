@@ -3,6 +3,7 @@
 mod blocked;
 mod micro;
 mod narrow;
+mod streamed;
 
 use fearless_simd::prelude::*;
 use xt_core::layout::Layout;

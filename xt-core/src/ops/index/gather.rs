@@ -110,11 +110,11 @@ impl Tensor {
             return Err(apart());
         }
         let last = own.len() - 1;
-        let (rows, picks) = (self.swapaxes(axis, last)?, indices.swapaxes(axis, last)?);
+        let (rows, picks) = (self.moveaxis(axis, last)?, indices.moveaxis(axis, last)?);
         let batch = broadcast_shapes(name, &rows.shape()[..last], &picks.shape()[..last]).map_err(|_| apart())?;
-        let picks = checked(name, &picks, Some(own[axis]).filter(|_| !batch.contains(&0)))?;
+        let picks = checked(name, indices, Some(own[axis]).filter(|_| !batch.contains(&0)))?.moveaxis(axis, last)?;
         let spread = |tensor: &Self| tensor.expanded(name, &joined(&[&batch, &tensor.shape()[last..]]));
-        apply(Op::Gather { axis: last }, &[&spread(&rows)?, &spread(&picks)?])?.swapaxes(axis, last)
+        apply(Op::Gather { axis: last }, &[&spread(&rows)?, &spread(&picks)?])?.moveaxis(last, axis)
     }
 
     /// Adds each slice of `source` along an axis to the slice that its index names. Repeats accumulate.

@@ -124,6 +124,11 @@ impl Tensor {
     }
 
     fn read_at(&self, items: &[Index]) -> Result<Self> {
+        if let ([Index::At(position)], [size, ..]) = (items, self.shape())
+            && let Some(position) = wrapped(*position, *size)
+        {
+            return self.row(position);
+        }
         if let Some(mask) = lone_mask(self, items).filter(|mask| mask.ndim() == self.ndim() && self.levels.is_empty()) {
             return crate::tensor::apply(Op::Compress(mask.count_true("index")?), &[self, mask]);
         }

@@ -1,0 +1,116 @@
+//! A few rows times a large matrix of 16-bit floats. The time goes to reading that, so it is widened in registers.
+
+use fearless_simd::prelude::*;
+use xt_core::DType;
+
+use super::blocked::Product;
+use crate::fold::new_lanes;
+use crate::lane::{load, load_part, store, store_part};
+use crate::loops::halves::widened;
+use crate::simd::{prefetch, vectorized, with_simd};
+use crate::threads;
+
+/// The rows, or the columns, of `b` that are read side by side.
+const ABREAST: usize = 8;
+
+/// Threads divide the columns in multiples of this.
+const UNIT: usize = 64;
+
+/// Computes a product whose `a` and `c` are `f32` with contiguous rows, and whose `b` is of this dtype.
+///
+/// # Safety
+/// The matrices must be valid. The rows of `b` must be contiguous, or else its columns, with 16 elements or more.
+pub unsafe fn run(product: Product, dtype: DType) {
+    let units = product.n.div_ceil(UNIT);
+    let shares = if product.b.column == 1 { threads::thread_count() } else { 8 * threads::thread_count() }.min(units);
+    threads::split(shares, product.k * product.n, |parts| {
+        for part in parts {
+            let [first, end] = [part.start, part.end].map(|share| product.n.min(share * units / shares * UNIT));
+            let own =
+                Product { b: product.b.from(0, first, 2), c: product.c.from(0, first, 4), n: end - first, ..product };
+            // SAFETY: each part has its own columns.
+            with_simd!(simd => unsafe {
+                match (own.b.column == 1, dtype == DType::BFloat16) {
+                    (true, true) => vectorized!(simd, by_rows::<_, true>(simd, own)),
+                    (true, false) => vectorized!(simd, by_rows::<_, false>(simd, own)),
+                    (false, true) => vectorized!(simd, by_columns::<_, true>(simd, own)),
+                    (false, false) => vectorized!(simd, by_columns::<_, false>(simd, own)),
+                }
+            });
+        }
+    });
+}
+
+#[inline(always)]
+fn multiply_add<S: Simd>(a: S::f32s, b: S::f32s, c: S::f32s) -> S::f32s {
+    <f32 as crate::lane::Lane>::multiply_add::<S>(a, b, c)
+}
+
+/// Adds multiples of the rows of `b` to those of `c`.
+#[inline(always)]
+unsafe fn by_rows<S: Simd, const BRAIN: bool>(simd: S, Product { a, b, c, m, k, n, .. }: Product) {
+    let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
+    // SAFETY: every position is in the caller's matrices.
+    unsafe {
+        for first in (0..k).step_by(ABREAST) {
+            let (terms, rows) = (ABREAST.min(k - first), b.from(first, 0, 2));
+            for row in 0..m {
+                let (mut factors, to) = ([zero; ABREAST], c.at::<f32>(row, 0));
+                for (term, factor) in factors.iter_mut().enumerate() {
+                    *factor = S::f32s::splat(simd, *a.at(row, first + term.min(terms - 1)));
+                }
+                let mut at = 0;
+                while terms == ABREAST && at + lanes <= n {
+                    let mut sum = if first == 0 { zero } else { load(simd, to.add(at)) };
+                    for (term, &factor) in factors.iter().enumerate() {
+                        let from = rows.at::<u16>(term, 0).add(at);
+                        // The rows are too short for the processor to foresee the next ones.
+                        prefetch(from.wrapping_offset(ABREAST as isize * b.row));
+                        sum = multiply_add::<S>(factor, widened::<S, _, BRAIN>(simd, from, lanes), sum);
+                    }
+                    store(sum, to.add(at));
+                    at += lanes;
+                }
+                while at < n {
+                    let count = lanes.min(n - at);
+                    let mut sum = if first == 0 { zero } else { load_part(simd, to.add(at), count) };
+                    for term in 0..terms {
+                        let factor = S::f32s::splat(simd, *a.at(row, first + term));
+                        sum = multiply_add::<S>(factor, widened::<S, _, BRAIN>(simd, rows.at(term, at), count), sum);
+                    }
+                    store_part(sum, to.add(at), count);
+                    at += lanes;
+                }
+            }
+        }
+    }
+}
+
+/// Takes the dot products of the rows of `a` with the columns of `b`.
+#[inline(always)]
+unsafe fn by_columns<S: Simd, const BRAIN: bool>(simd: S, Product { a, b, c, m, k, n, .. }: Product) {
+    let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
+    let (last, is_new) = (k - lanes, new_lanes::<S, S::f32s>(simd, k));
+    // SAFETY: every position is in the caller's matrices.
+    unsafe {
+        for first in (0..n).step_by(ABREAST) {
+            let columns: [*const u16; ABREAST] =
+                std::array::from_fn(|at| b.at::<u16>(0, (first + at).min(n - 1)).cast_const());
+            for row in 0..m {
+                let (mut sums, factors) = ([zero; ABREAST], a.at::<f32>(row, 0));
+                for at in (0..last).step_by(lanes) {
+                    for (sum, column) in sums.iter_mut().zip(columns) {
+                        prefetch(column.add(at).wrapping_offset(ABREAST as isize * b.column));
+                        let terms = widened::<S, _, BRAIN>(simd, column.add(at), lanes);
+                        *sum = multiply_add::<S>(load(simd, factors.add(at)), terms, *sum);
+                    }
+                }
+                for (at, (sum, column)) in sums.into_iter().zip(columns).enumerate() {
+                    let terms = widened::<S, _, BRAIN>(simd, column.add(last), lanes);
+                    let whole = is_new.select(multiply_add::<S>(load(simd, factors.add(last)), terms, sum), sum);
+                    *c.at(row, (first + at).min(n - 1)) = whole.reduce_sum();
+                }
+            }
+        }
+    }
+}

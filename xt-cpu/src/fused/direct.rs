@@ -8,7 +8,11 @@ use super::builder::converts;
 use crate::copy::{self, Plane};
 use crate::kernels::Input;
 use crate::loops::{self, Loop, Tile};
-use crate::threads::Shared;
+use crate::reader::tiles;
+use crate::threads::{self, Shared};
+
+/// With more elements, the time to make a program does not show.
+pub const MAX_LEN: usize = 256 << 10;
 
 /// The bytes of each operand that are staged at once.
 const PIECE_BYTES: usize = 8 << 10;
@@ -19,24 +23,43 @@ struct Staging {
     _bytes: [u8; PIECE_BYTES],
 }
 
-/// Runs a primitive on `len` elements, unless it has strided operands that do not fit a piece. Returns whether it did.
+/// Runs a primitive on `len` elements, unless its operands need more staging than is quick. Returns whether it did.
 ///
 /// # Safety
 /// As for [`super::elementwise`].
 #[inline]
 pub unsafe fn run(op: Elementwise, inputs: &[Input<'_>], len: usize, out: Shared) -> bool {
     let (mut tile, dtype) = (Tile { out, operands: [out; 3], len, start: 0 }, inputs[inputs.len() - 1].dtype);
-    let mut staged = 0u8;
+    let (mut staged, is_small) = (0u8, len * op.cost() < 2 * threads::TASK_COST);
     for (at, input) in inputs.iter().enumerate() {
         tile.operands[at] = input.first();
         staged |= u8::from(input.base == out || !input.layout.is_contiguous()) << at;
     }
     if staged == 0 && !converts(op, dtype) {
-        loops::find(op, dtype)(&tile);
+        let run = loops::find(op, dtype);
+        if is_small {
+            run(&tile)
+        } else {
+            in_parallel(run, op, &tile, inputs)
+        }
         return true;
     }
     // SAFETY: as required.
-    unsafe { with_staging(op, tile, inputs, staged) }
+    is_small && unsafe { with_staging(op, tile, inputs, staged) }
+}
+
+#[inline(never)]
+fn in_parallel(run: Loop, op: Elementwise, whole: &Tile, inputs: &[Input<'_>]) {
+    let &Tile { out, operands, len, .. } = whole;
+    let widths = [0, 1, 2].map(|at| inputs[at.min(inputs.len() - 1)].dtype.size());
+    let width = op.dtype(inputs[inputs.len() - 1].dtype).size();
+    threads::split(len.div_ceil(64), len * op.cost(), move |parts| {
+        // A math function goes over its elements again if one is unusual, so it takes a tile at a time.
+        for (start, len) in parts.flat_map(|part| tiles(64 * part.start..len.min(64 * part.end))) {
+            let operands = [0, 1, 2].map(|at| operands[at].add(start * widths[at]));
+            run(&Tile { out: out.add(start * width), operands, len, start });
+        }
+    });
 }
 
 /// Out of line, so that the usual case does not pay for a large frame.

@@ -122,7 +122,7 @@ pub unsafe fn elementwise(op: Elementwise, inputs: &[Input<'_>], out: Shared) {
     let len = last.layout.count();
     // SAFETY: as required.
     unsafe {
-        if len * op.cost() < 2 * threads::TASK_COST && direct::run(op, inputs, len, out) {
+        if len <= direct::MAX_LEN && direct::run(op, inputs, len, out) {
             return;
         }
         if op == Elementwise::Cast(last.dtype) && last.base != out {
@@ -134,9 +134,11 @@ pub unsafe fn elementwise(op: Elementwise, inputs: &[Input<'_>], out: Shared) {
                 &Layout::contiguous(last.layout.shape.clone()),
             );
         }
-        let mut builder = loading(inputs);
-        builder.apply(op, &[0, 1, 2][..inputs.len()]);
-        let pass = Pass::new(builder, len, &[(inputs.len(), Place::Output(0))], &[], None);
+        let is_square = matches!(inputs, [a, b] if (a.base, a.layout) == (b.base, b.layout));
+        let (loaded, arguments) = if is_square { (&inputs[..1], [0; 3]) } else { (inputs, [0, 1, 2]) };
+        let mut builder = loading(loaded);
+        builder.apply(op, &arguments[..inputs.len()]);
+        let pass = Pass::new(builder, len, &[(loaded.len(), Place::Output(0))], &[], None);
         run_alone(&pass, inputs, out).expect("only a reduction can fail");
     }
 }

@@ -18,7 +18,10 @@ const BAND_ROWS: usize = 32;
 const MAX_BAND_BYTES: usize = 2 << 20;
 
 /// Short rows that come round again and again are staged once, if they take no more than this.
-const MAX_PATTERN_BYTES: usize = 320 << 10;
+const MAX_PATTERN_BYTES: usize = 640 << 10;
+
+/// What was read this many bytes ago is still in cache.
+const NEAR_BYTES: usize = 128 << 10;
 
 /// How a layout is read.
 pub struct Access {
@@ -118,6 +121,12 @@ impl Access {
         !self.is_constant() && self.strides.1 == 1 && self.sizes.1 >= LONG_ROW && !self.layout.strides.contains(&0)
     }
 
+    /// Whether this reads the same way as another of its memory, and a little ahead of it.
+    pub fn leads(&self, other: &Self) -> bool {
+        let ahead = self.layout.offset.saturating_sub(other.layout.offset) * self.width;
+        (1..=NEAR_BYTES).contains(&ahead) && self.layout.strides == other.layout.strides
+    }
+
     pub fn width(&self) -> usize {
         self.width
     }
@@ -174,6 +183,12 @@ impl<'a> Reader<'a> {
     pub unsafe fn tile(&mut self, start: usize, len: usize) -> Shared {
         if self.access.kind == Kind::Contiguous {
             return self.first.add(start * self.access.width);
+        }
+        if self.access.kind == Kind::Strided && self.access.strides.1 == 1 {
+            let (column, distance) = self.seek(start);
+            if column + len <= self.access.sizes.1 {
+                return self.first.offset(distance * self.access.width as isize);
+            }
         }
         // SAFETY: as required.
         unsafe { self.staged_tile(start, len) }
@@ -267,9 +282,6 @@ impl<'a> Reader<'a> {
         }
         let from = Plane { start: first.offset(distance * width as isize), row: strides.0, column: strides.1 };
         let is_in_row = column + len <= columns;
-        if is_in_row && from.column == 1 {
-            return from.start;
-        }
         // A broadcast gives the same tile many times over.
         let key = (distance, if is_in_row { usize::MAX } else { column }, len);
         if kind != Kind::Strided {

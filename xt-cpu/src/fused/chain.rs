@@ -130,26 +130,33 @@ pub fn runner(dtype: DType) -> Runner {
         Box::leak(Box::new(move |links: &[Link], values: &[Shared], len: usize, aliasing| unsafe {
             let lanes = F::Native::<S>::LEN;
             macro_rules! run {
-                ($vectors:literal, $partial:literal, $range:expr) => {
-                    vectorized!(simd, blocks::<S, F::Native<S>, $vectors, $partial>(simd, links, values, $range))
+                ($vectors:literal, $partial:literal, $range:expr, $skew:expr) => {
+                    vectorized!(simd, blocks::<S, F::Native<S>, $vectors, $partial>(simd, links, values, $range, $skew))
                 };
             }
-            let (mut done, may_overlap) = (0, aliasing == Aliasing::Apart);
+            let (mut done, mut skew, may_overlap) = (0, 0, aliasing == Aliasing::Apart);
             if let Some(last) = links[links.len() - 1].store.filter(|_| may_overlap && len > 32 * lanes) {
                 // A store across two cache lines costs as much as two.
-                done = values[usize::from(last.value)].0.addr().wrapping_neg() % vector_bytes::<S>() / size_of::<F>();
-                if done > 0 {
-                    run!(1, false, 0..lanes);
-                }
+                skew = values[usize::from(last.value)].0.addr() % vector_bytes::<S>() / size_of::<F>();
             }
-            // The last block may overlap the one before by this many elements.
+            // The last block may overlap the one before by this many elements. For few links that is quicker than to
+            // go on with smaller blocks, however much it is.
             macro_rules! in_blocks {
                 ($vectors:literal, $overlap:expr) => {
-                    let (block, overlap) = ($vectors * lanes, if may_overlap { $overlap } else { 0 });
-                    let end = len.min(done + (len - done + overlap) / block * block);
-                    if end > done && end >= block {
-                        run!($vectors, false, done..end);
-                        done = end;
+                    let block = $vectors * lanes;
+                    let overlap = if !may_overlap {
+                        0
+                    } else if links.len() <= 8 {
+                        block - 1
+                    } else {
+                        $overlap
+                    };
+                    if done < len && len >= block {
+                        let end = len.min(done + (len + skew - done + overlap) / block * block - skew);
+                        if end > done {
+                            run!($vectors, false, done..end, std::mem::take(&mut skew));
+                            done = end;
+                        }
                     }
                 };
             }
@@ -163,20 +170,22 @@ pub fn runner(dtype: DType) -> Runner {
             in_blocks!(4, 3 * lanes - 1);
             in_blocks!(1, lanes - 1);
             if done < len {
-                run!(1, true, done..len);
+                run!(1, true, done..len, 0);
             }
         }))
     }
     with_simd!(simd => if dtype == DType::Float32 { of::<_, f32>(simd) } else { of::<_, f64>(simd) })
 }
 
-/// The last block overlaps the one before. With `PARTIAL`, there is less than one vector.
+/// The second block overlaps the first by `skew` elements, and the last the one before.
+/// With `PARTIAL`, there is less than one vector.
 #[inline(always)]
 unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
     simd: S,
     links: &[Link],
     values: &[Shared],
     range: Range<usize>,
+    mut skew: usize,
 ) {
     let zero = V::splat(simd, V::Element::default());
     let last = if PARTIAL { range.start } else { range.end - N * V::LEN };
@@ -301,6 +310,6 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
         if start == last {
             return;
         }
-        start = last.min(start + N * V::LEN);
+        start = last.min(start + N * V::LEN - std::mem::take(&mut skew));
     }
 }

@@ -19,10 +19,6 @@ impl<'a> Linker<'a> {
         Self { values, first: links.len(), links, end, held: None }
     }
 
-    pub fn prefetch(&mut self, value: usize) {
-        self.act(Action::Prefetch, value, 0);
-    }
-
     /// Adds the call with the index `at`, which the actions do.
     pub fn push(&mut self, at: usize, call: &Call, actions: [Action; 2]) {
         let Call { out, operands: [a, b, c], .. } = *call;
@@ -41,8 +37,15 @@ impl<'a> Linker<'a> {
         }
     }
 
-    pub fn finish(mut self) {
+    /// Ends the chain, and spreads the prefetches of some values over it, so that memory is busy while it computes.
+    pub fn finish(mut self, streams: &[usize]) {
         self.save(self.end);
+        let count = self.links.len() - self.first;
+        for (at, &value) in streams.iter().enumerate().rev() {
+            let link =
+                Link { load: None, action: Action::Prefetch, operand: self.operand(value), mask: 0, store: None };
+            self.links.insert(self.first + at * count / streams.len(), link);
+        }
     }
 
     fn combine(&mut self, at: usize, out: usize, [a, b]: [usize; 2], actions: [Action; 2], mask: usize) {

@@ -69,16 +69,49 @@ pub struct Store {
 pub type Memory<'a> = dyn Fn(Place) -> Shared + Sync + 'a;
 
 /// Where a store goes.
+#[derive(Clone, Copy)]
+struct Target {
+    way: Way,
+    place: Shared,
+    /// Room for a tile.
+    scratch: Shared,
+}
+
 #[derive(Clone, Copy, PartialEq)]
-enum Target {
+enum Way {
     /// It stays in the scratch.
     Nowhere,
-    /// The steps write it there.
-    Direct(Shared),
+    /// The steps write it to its place.
+    Direct,
     /// It is copied there after the steps, since they read that memory.
-    Copied(Shared),
+    Copied,
     /// It is copied there past the caches.
-    Streamed(Shared),
+    Streamed,
+}
+
+impl Target {
+    /// Where the element at an index is computed, if the scratch starts with that at `origin`.
+    #[inline(always)]
+    fn home(self, store: &Store, index: usize, origin: usize) -> Shared {
+        if self.way == Way::Direct {
+            self.place.add(index * store.width)
+        } else {
+            self.scratch.add((index - origin) * store.width)
+        }
+    }
+
+    /// Takes some bytes that have been computed at their home, for a position in the place that has room for them.
+    #[inline(always)]
+    unsafe fn receive(self, from: Shared, position: usize, bytes: usize) {
+        // SAFETY: as required.
+        unsafe {
+            match self.way {
+                Way::Copied => self.place.add(position).0.copy_from_nonoverlapping(from.0, bytes),
+                Way::Streamed => stream(from.0, self.place.add(position).0, bytes),
+                Way::Nowhere | Way::Direct => {}
+            }
+        }
+    }
 }
 
 /// One thread's run of a program.
@@ -121,11 +154,13 @@ impl<'a> Worker<'a> {
     unsafe fn prepare(&mut self, memory: &Memory<'_>, longest: usize) {
         self.values.extend(self.program.offsets.iter().map(|&offset| self.scratch.start.add(offset)));
         for store in &self.program.stores {
-            self.targets.push(match store.place {
-                Some(place @ Place::Output(_)) if self.program.outgrows_caches => Target::Streamed(memory(place)),
-                Some(place) => Target::Direct(memory(place)),
-                None => Target::Nowhere,
-            });
+            let scratch = self.values[store.value];
+            let way = match store.place {
+                Some(Place::Output(_)) if self.program.outgrows_caches => Way::Streamed,
+                Some(_) => Way::Direct,
+                None => Way::Nowhere,
+            };
+            self.targets.push(Target { way, place: store.place.map_or(scratch, memory), scratch });
         }
         for load in &self.program.loads {
             let base = memory(load.place);
@@ -140,25 +175,13 @@ impl<'a> Worker<'a> {
                 self.values[load.value] = unsafe { reader.tile(0, longest.min(most)) };
             }
             for (store, target) in self.program.stores.iter().zip(&mut self.targets) {
-                if matches!(load.place, Place::Input(_))
-                    && [Target::Direct(base), Target::Streamed(base)].contains(target)
-                {
-                    *target = Target::Copied(base);
+                if matches!(load.place, Place::Input(_)) && target.place == base && target.way != Way::Nowhere {
+                    target.way = Way::Copied;
                     if self.program.stored_last() == Some(store.value) {
-                        (*target, self.aliasing) = (Target::Direct(base), Aliasing::InPlace);
+                        (target.way, self.aliasing) = (Way::Direct, Aliasing::InPlace);
                     }
                 }
             }
-        }
-    }
-
-    /// Where a store of the tile at `start` is computed.
-    #[inline]
-    fn home(&self, at: usize, start: usize) -> Shared {
-        let store = &self.program.stores[at];
-        match self.targets[at] {
-            Target::Direct(target) => target.add(start * store.width),
-            _ => self.scratch.start.add(self.program.offsets[store.value]),
         }
     }
 
@@ -166,25 +189,9 @@ impl<'a> Worker<'a> {
     ///
     /// # Safety
     /// As for [`Self::tile`].
-    pub unsafe fn range(&mut self, Range { mut start, end }: Range<usize>) {
-        while start < end {
-            let len = self.piece(start, (end - start).min(self.program.tile));
-            // SAFETY: as required.
-            unsafe { self.tile(start, len) };
-            start += len;
-        }
-    }
-
-    /// The length of the piece that starts here, of at most `most`.
-    #[inline]
-    fn piece(&mut self, start: usize, most: usize) -> usize {
-        let Some(cut) = self.program.cut else { return most };
-        if start == self.boundary {
-            self.boundary += cut;
-        } else if start > self.boundary || start + cut < self.boundary {
-            self.boundary = (start / cut + 1) * cut;
-        }
-        most.min(self.boundary - start)
+    pub unsafe fn range(&mut self, range: Range<usize>) {
+        // SAFETY: as required.
+        unsafe { self.in_pieces(range, None) }
     }
 
     /// Computes and stores one tile.
@@ -192,61 +199,56 @@ impl<'a> Worker<'a> {
     /// # Safety
     /// The range must be in the stage, and no other thread's.
     pub unsafe fn tile(&mut self, start: usize, len: usize) {
-        let program = self.program;
-        for (at, store) in program.stores.iter().enumerate() {
-            self.values[store.value] = self.home(at, start);
-        }
-        let mut done = 0;
         // SAFETY: as required.
-        unsafe {
-            while done < len {
-                let piece = self.piece(start + done, len - done);
-                for (load, reader) in &mut self.readers {
-                    self.values[load.value] =
-                        if load.is_scalar { reader.element(start + done) } else { reader.tile(start + done, piece) };
-                }
-                self.compute(start + done, piece);
-                done += piece;
-            }
-            for (at, store) in program.stores.iter().enumerate() {
-                self.values[store.value] = self.home(at, start);
-            }
+        unsafe { self.in_pieces(start..start + len, Some(start)) };
+        for (store, &target) in self.program.stores.iter().zip(&self.targets) {
+            self.values[store.value] = target.home(store, start, start);
         }
     }
 
-    /// Runs the steps on a piece whose loads are ready, and moves the stores past it.
-    #[inline]
-    unsafe fn compute(&mut self, mut start: usize, len: usize) {
-        let (program, values, end) = (self.program, &mut self.values[..], start + len);
-        while start < end && !program.steps.is_empty() {
-            let len = if (program.is_stretched || program.outgrows_caches) && end - start > STRETCH {
-                512
-            } else {
-                end - start
-            };
-            for step in &program.steps {
-                match *step {
-                    Step::Chain(run, ref links) => run(&program.links[links.clone()], values, len, self.aliasing),
-                    Step::Loop { run, out, operands: [a, b, c] } => {
-                        run(&Tile { out: values[out], operands: [values[a], values[b], values[c]], len, start });
+    /// Runs the steps on each piece of a range. If that is a tile from `origin`, the scratch keeps all of its values.
+    #[inline(never)]
+    unsafe fn in_pieces(&mut self, Range { mut start, end }: Range<usize>, origin: Option<usize>) {
+        let Program { steps, links, stores, cut, is_stretched, outgrows_caches, .. } = self.program;
+        let (steps, stores, most) = (&steps[..], &stores[..], if origin.is_some() { TILE } else { self.program.tile });
+        let (values, readers, targets) = (&mut self.values[..], &mut self.readers[..], &self.targets[..]);
+        while start < end {
+            if let Some(cut) = *cut
+                && self.boundary.wrapping_sub(start + 1) >= cut
+            {
+                self.boundary = if start == self.boundary { start + cut } else { (start / cut + 1) * cut };
+            }
+            let stop = end.min(start + most).min(if cut.is_some() { self.boundary } else { end });
+            for (load, reader) in readers.iter_mut() {
+                // SAFETY: the piece is in the caller's range.
+                values[load.value] =
+                    if load.is_scalar { reader.element(start) } else { unsafe { reader.tile(start, stop - start) } };
+            }
+            loop {
+                let is_long = (*is_stretched || *outgrows_caches) && stop - start > STRETCH && !steps.is_empty();
+                let len = if is_long { 512 } else { stop - start };
+                for (store, target) in stores.iter().zip(targets) {
+                    values[store.value] = target.home(store, start, origin.unwrap_or(start));
+                }
+                for step in steps {
+                    match *step {
+                        Step::Chain(run, ref own) => run(&links[own.clone()], values, len, self.aliasing),
+                        Step::Loop { run, out, operands: [a, b, c] } => {
+                            run(&Tile { out: values[out], operands: [values[a], values[b], values[c]], len, start });
+                        }
                     }
                 }
-            }
-            for (store, target) in program.stores.iter().zip(&self.targets) {
-                let (from, before, bytes) = (values[store.value], start * store.width, len * store.width);
-                // SAFETY: the piece is this thread's, and the steps have read it.
-                unsafe {
-                    match target {
-                        Target::Copied(to) => to.add(before).0.copy_from_nonoverlapping(from.0, bytes),
-                        Target::Streamed(to) => stream(from.0, to.add(before).0, bytes),
-                        Target::Nowhere | Target::Direct(_) => {}
-                    }
+                for (store, target) in stores.iter().zip(targets) {
+                    // SAFETY: the piece is this thread's, and the steps have read it.
+                    unsafe { target.receive(values[store.value], start * store.width, len * store.width) };
                 }
-                values[store.value] = from.add(bytes);
-            }
-            start += len;
-            for (load, _) in self.readers.iter().filter(|(load, _)| !load.is_scalar) {
-                values[load.value] = values[load.value].add(len * load.access.width());
+                start += len;
+                if !is_long {
+                    break;
+                }
+                for (load, _) in readers.iter().filter(|(load, _)| !load.is_scalar) {
+                    values[load.value] = values[load.value].add(len * load.access.width());
+                }
             }
         }
     }

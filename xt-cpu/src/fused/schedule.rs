@@ -9,7 +9,7 @@ use xt_core::backend::Place;
 use super::builder::{Builder, Call, Form, KEPT, Value};
 use super::chain::{self, BLOCK_BYTES};
 use super::links::Linker;
-use super::program::{Program, STRETCH, Step, Store};
+use super::program::{Load, Program, STRETCH, Step, Store};
 use crate::reader::TILE;
 
 /// With this many bytes to read and write in order, a stage prefetches them. Row boundaries and pauses for other steps
@@ -41,11 +41,11 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
         let (run, first) = (chainable(&calls, start), calls[start]);
         if let Some((dtype, _)) = first.link {
             let (before, mut linker) = (links.len(), Linker::new(&mut values, &mut links, run.end));
-            streams.drain_filter(|stream| stream.1 == dtype.size()).for_each(|(value, _)| linker.prefetch(value));
             for (at, call) in run.clone().zip(&calls[run.clone()]) {
                 call.link.iter().for_each(|link| linker.push(at, call, link.1));
             }
-            linker.finish();
+            let own = streams.drain_filter(|stream| stream.1 == dtype.size()).map(|stream| stream.0);
+            linker.finish(&own.collect::<SmallVec<[usize; 8]>>());
             steps.push(Step::Chain(chain::runner(dtype), before..links.len()));
         } else {
             values[first.out].is_in_memory = true;
@@ -165,7 +165,10 @@ fn find_scalars(Builder { loads, calls, values, .. }: &mut Builder) -> Option<us
 
 /// The values that are read or written in order, with their widths.
 fn streams(builder: &Builder, stores: &[Store]) -> SmallVec<[(usize, usize); 4]> {
-    let loads = builder.loads.iter().filter(|load| load.access.is_stream());
+    // Of views that are a few rows apart, as in a stencil, only the foremost reads new memory.
+    let follows =
+        |load: &Load| builder.loads.iter().any(|other| other.place == load.place && other.access.leads(&load.access));
+    let loads = builder.loads.iter().filter(|load| load.access.is_stream() && !follows(load));
     let stores = stores.iter().filter(|store| store.place.is_some());
     loads.map(|load| (load.value, load.access.width())).chain(stores.map(|store| (store.value, store.width))).collect()
 }

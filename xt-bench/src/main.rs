@@ -21,13 +21,12 @@ fn lacks() -> ! {
     exit(3)
 }
 
-/// Runs a workload, and computes its results in full, in contiguous memory.
+/// Runs a workload, and computes its results in full.
 fn complete<R: Tree<Owned = R>>(results: Result<R>) -> R {
     let results =
         results.unwrap_or_else(|error| if error.kind() == ErrorKind::Transform { lacks() } else { panic!("{error}") });
     results.walk(&mut |event| {
         if let xt::tree::Event::Tensor(result) = event {
-            assert!(result.is_contiguous(), "the workload must end with `contiguous`");
             result.compute().expect("there is room");
         }
     });
@@ -58,6 +57,10 @@ impl Job {
             }
             _ => lacks(),
         };
+        assert!(
+            results.tensors().iter().all(|result| result.is_contiguous()),
+            "the workload must end with `contiguous`"
+        );
         results.tensors().into_iter().cloned().collect()
     }
 }

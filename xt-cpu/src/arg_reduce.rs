@@ -8,7 +8,7 @@ use xt_core::{DType, Result};
 
 use crate::fold::{self, Fold, Max, Min};
 use crate::kernels::Input;
-use crate::lane::{Lane, with_lane};
+use crate::lane::{Lane, Mask, with_lane};
 use crate::pool::Scratch;
 use crate::reader::{Access, Reader, TILE, tiles};
 use crate::simd::{vectorized, with_simd};
@@ -97,7 +97,7 @@ fn position<S: Simd, T: Lane>(simd: S, row: &[T], value: T) -> usize {
     let (lanes, mut at) = (T::Vector::<S>::LEN, 0);
     // Four vectors at a time are skipped with one test.
     while !value.is_missing() && at + 4 * lanes <= row.len() {
-        let mut is_here = <T::Vector<S> as SimdBase<S>>::Mask::from_bitmask(simd, 0);
+        let mut is_here = Mask::<S, T>::from_bitmask(simd, 0);
         for part in row[at..at + 4 * lanes].chunks_exact(lanes) {
             is_here |= T::Vector::<S>::from_slice(simd, part).simd_eq(T::Vector::<S>::splat(simd, value));
         }

@@ -44,6 +44,9 @@ pub trait Lane: SimdElement + bytemuck::Pod + Send + Sync {
     }
 }
 
+/// A flag for each lane of a vector.
+pub type Mask<S, T> = <<T as Lane>::Vector<S> as SimdBase<S>>::Mask;
+
 macro_rules! lanes {
     ($($type:ident $vector:ident)*: $lowest:ident $highest:ident, $plus:path, $minus:path, $times:path $(, $fused:item)?) => {
         lanes!(@each [$($type $vector)*] {

@@ -127,11 +127,12 @@ impl<const N: usize> Conv<'_, N> {
         let (batch, channels) = (&x.shape()[..x.ndim() - N - 1], x.shape()[x.ndim() - N - 1]);
         let divides = groups > 0 && inputs.checked_mul(groups) == Some(channels) && outputs % groups == 0;
         ensure!(divides, Shape, "", "a weight of shape {filters:?} in {groups} groups does not suit {:?}", x.shape());
-        let windowed = windows.try_fold(padded, |x, window| x.dilated_windows(window))?;
+        // Each axis of places goes in front at once, so that its gradient is added up in long runs.
         let first = batch.len() + 1;
-        let places_first: Vec<usize> =
-            (0..first).chain((0..2).flat_map(|part| (0..N).map(move |at| first + 2 * at + part))).collect();
-        let windowed = windowed.permute(places_first)?;
+        let windowed = windows.try_fold(padded, |x, window| {
+            let axis = first + N - 1;
+            x.dilated_windows(Window { axis, ..window })?.moveaxis(axis, first)
+        })?;
         let (positions, terms) = (&windowed.shape()[first + N..], inputs * size.iter().product::<usize>());
         let columns = windowed.reshape([batch, &[groups, terms, positions.iter().product()]].concat())?;
         let product = weight.reshape([groups, outputs / groups, terms])?.matmul(&columns)?;

@@ -107,11 +107,18 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, " wave  bytes stored  kernel")?;
+        writeln!(f, " wave  bytes stored       time  kernel")?;
         for wave in self.kernels.chunk_by(|a, b| a.wave == b.wave) {
             let note = if wave.len() > 1 { "  (side by side)" } else { "" };
             for kernel in wave {
-                writeln!(f, "{:>5} {:>13}  {}{note}", kernel.wave, kernel.bytes_stored, kernel.operations.join(" "))?;
+                writeln!(
+                    f,
+                    "{:>5} {:>13} {:>10.1?}  {}{note}",
+                    kernel.wave,
+                    kernel.bytes_stored,
+                    kernel.time,
+                    kernel.operations.join(" ")
+                )?;
             }
         }
         Ok(())

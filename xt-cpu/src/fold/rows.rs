@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::terms::Terms;
 use super::{Fold, Work};
-use crate::lane::{Lane, Shuffle, load, store};
+use crate::lane::{Lane, Mask, Shuffle, load, store};
 use crate::reader::TILE;
 use crate::simd::{keep_loop, vectorized};
 
@@ -13,8 +13,6 @@ pub const SHORT_VECTORS: usize = 8;
 
 /// The short rows that are halved together in registers.
 const GROUP: usize = 8;
-
-type Mask<S, T> = <<T as Lane>::Vector<S> as SimdBase<S>>::Mask;
 
 /// Folds a row of `len` terms for each element of `out`.
 ///

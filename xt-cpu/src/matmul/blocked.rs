@@ -14,7 +14,7 @@ use crate::simd::{has_masks, prefetch};
 const DEPTH: usize = 256;
 
 /// The same for a few rows, whose time goes to reading `b`: that is best done along a few of its rows at once.
-const SHALLOW_DEPTH: usize = 16;
+const SHALLOW_DEPTH: usize = 48;
 
 /// The bytes of one row of the block of `b` that the second-level cache holds.
 pub const BLOCK_ROW_BYTES: usize = 1536;

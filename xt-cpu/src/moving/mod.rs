@@ -5,6 +5,7 @@ mod masked;
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
 use smallvec::SmallVec;
 use xt_core::DType;
 use xt_core::layout::Layout;
@@ -14,8 +15,8 @@ pub use self::indexed::{gather, scatter};
 pub use self::masked::{compress, nonzero};
 use crate::copy::{self, Plane};
 use crate::kernels::Input;
-use crate::lane::{Lane, with_ring};
-use crate::simd::{keep_loop, vectorized, with_simd};
+use crate::lane::{Lane, Mask, Shuffle, load, store, with_ring, with_total};
+use crate::simd::{has_shuffles, keep_loop, vectorized, with_simd};
 use crate::threads::{self, Shared};
 
 /// Writes a matrix over another, or adds it to that.
@@ -23,15 +24,49 @@ use crate::threads::{self, Shared};
 /// # Safety
 /// Both must be valid, and apart.
 #[inline]
-unsafe fn write_plane(write: Write, dtype: DType, from: Plane, to: Plane, rows: usize, columns: usize) {
+unsafe fn write_plane(write: Write, dtype: DType, mut from: Plane, mut to: Plane, rows: usize, mut columns: usize) {
     // SAFETY: as required.
     unsafe {
+        if from.column == 1 && (2..=4).contains(&to.column) && columns >= 64 && dtype.size() >= 4 {
+            let done = with_simd!(simd => with_total!(dtype, T => vectorized!(simd, stepped::<_, T>(simd, write, from, to, rows, columns))));
+            (from, to, columns) = (from.from(0, done, dtype.size()), to.from(0, done, dtype.size()), columns - done);
+        }
         match (write, dtype) {
             (Write::Set, _) => copy::plane(dtype.size(), from, to, rows, columns),
             (Write::Add, DType::Bool) => combine_plane(from, to, rows, columns, |a: u8, b| a | b),
             (Write::Add, _) => with_ring!(dtype, T => combine_plane(from, to, rows, columns, T::plus)),
         }
     }
+}
+
+/// Writes contiguous rows to rows with a small step, by whole vectors whose other lanes stay as they are. Returns the
+/// columns that it did.
+#[inline(always)]
+unsafe fn stepped<S: Simd, T: Lane>(
+    simd: S,
+    write: Write,
+    from: Plane,
+    to: Plane,
+    rows: usize,
+    columns: usize,
+) -> usize {
+    let (lanes, step) = (T::Vector::<S>::LEN, to.column as usize);
+    if !has_shuffles::<S>() || lanes < 2 * step {
+        return 0;
+    }
+    let (each, spread) = (lanes / step, Shuffle::<S, T>::of_rows(simd, step, [1, 0]));
+    let is_written = Mask::<S, T>::from_bitmask(simd, (0..each).fold(0, |bits, at| bits | 1 << (at * step)));
+    let done = (columns - lanes) / each * each;
+    for row in 0..rows {
+        for column in (0..done).step_by(each) {
+            // SAFETY: both vectors end before the row does, and no other row of a slice lies within it.
+            unsafe {
+                let (old, new) = (load(simd, to.at(row, column)), spread.apply(load(simd, from.at(row, column))));
+                store(is_written.select(if write == Write::Add { new + old } else { new }, old), to.at(row, column));
+            }
+        }
+    }
+    done
 }
 
 /// Combines neighbouring terms into as many totals, in pieces of fixed sizes, so that a short run has no scalar loop.

@@ -61,7 +61,7 @@ impl Shelf {
             return Some(larger);
         }
         let goal = self.bytes.saturating_sub(size);
-        for smaller in self.bins.iter_mut().take(bin).skip(bin.saturating_sub(4 * 34)) {
+        for smaller in self.bins.iter_mut().take(bin).skip(bin.saturating_sub(4 * 34)).rev() {
             while let Some(freed) = smaller.pop_if(|_| self.bytes > goal) {
                 self.bytes -= freed.layout().size();
             }

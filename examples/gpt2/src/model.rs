@@ -7,7 +7,7 @@ use xt::nn::{Attention, Norm, attention, embedding, gelu_tanh, layer_norm};
 use xt::prelude::*;
 
 /// The most tokens that go through the blocks at once, which bounds the memory between them.
-const PIECE: usize = 128;
+const PIECE: usize = 64;
 
 /// The part of `config.json` that the model needs.
 #[derive(Deserialize)]

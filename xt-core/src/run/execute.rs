@@ -49,7 +49,7 @@ impl Held<'_> {
 
 /// One kernel's results, on their way.
 struct Run {
-    outputs: SmallVec<[Buffer; 2]>,
+    outputs: SmallVec<[Buffer; 1]>,
     outcome: Result<()>,
     time: Duration,
 }

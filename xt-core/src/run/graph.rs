@@ -87,8 +87,12 @@ impl Graph {
             })
         };
         for (cell, Recipe { op, mut inputs, shape }) in recipes {
-            let inputs = inputs.0.drain(..).map(|input| Use { slot: slot(input.cell, true), layout: input.layout });
-            graph.steps.push(Step { op, inputs: inputs.collect(), shape, result: slot(cell, false) });
+            graph.steps.push(Step { op, inputs: SmallVec::new(), shape, result: 0 });
+            let step = graph.steps.last_mut().expect("one has been pushed");
+            for input in inputs.0.drain(..) {
+                step.inputs.push(Use { slot: slot(input.cell, true), layout: input.layout });
+            }
+            step.result = slot(cell, false);
         }
         (graph, cells)
     }

@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 use self::launch::{allocate, fits_inline, launch};
 use self::value::{Cell, Inputs, Recipe, State, Value};
 use crate::backend::{Buffer, Operand, Output, Source};
-use crate::layout::Layout;
+use crate::layout::{Layout, copied};
 use crate::op::{Elementwise, Op, View};
 use crate::shape::{check_size, count};
 use crate::{DType, Device, ErrorKind, Result, ensure};
@@ -57,8 +57,8 @@ pub(crate) fn run(op: Op, inputs: &[&Value]) -> Result<Value> {
     }
 
     let trace = inputs.iter().find_map(|input| input.cell.trace());
-    let recipe =
-        Recipe { op, inputs: Inputs(inputs.iter().map(|&input| input.clone()).collect()), shape: shape.clone() };
+    let mut recipe = Recipe { op, inputs: Inputs(SmallVec::new()), shape: copied(&shape) };
+    inputs.iter().for_each(|&input| recipe.inputs.0.push(input.clone()));
     let result = Value::new(State::deferred(Some(recipe), trace.cloned()), dtype, device, shape);
     if trace.is_none() {
         queue::push(&result.cell, inputs);

@@ -67,10 +67,15 @@ impl Drop for Inputs {
 }
 
 impl State {
+    #[inline(always)]
     pub fn deferred(recipe: Option<Recipe>, trace: Option<TraceFlag>) -> Self {
         static CLOCK: AtomicU64 = AtomicU64::new(0);
         let order = CLOCK.fetch_add(1, Ordering::Relaxed);
-        Self::Deferred(Box::new(Deferred { order, trace, recipe: Mutex::new(recipe), data: OnceLock::new() }))
+        let deferred = Box::new_uninit();
+        Self::Deferred(Box::write(
+            deferred,
+            Deferred { order, trace, recipe: Mutex::new(recipe), data: OnceLock::new() },
+        ))
     }
 }
 

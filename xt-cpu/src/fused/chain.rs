@@ -108,7 +108,7 @@ pub struct Link {
     pub load: Option<Operand>,
     pub action: Action,
     pub operand: Operand,
-    /// The value that is the mask: a `u16` of bits for each vector of the block.
+    /// The value that is the mask: one for each vector of the block.
     pub mask: u16,
     pub store: Option<Operand>,
 }
@@ -199,7 +199,7 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                     values.get_unchecked(usize::from(operand.value)).add(start * usize::from(operand.step))
                 };
                 let (narrow, address) = (at(link.operand), at(link.operand).cast::<V::Element>());
-                let mask = || values.get_unchecked(usize::from(link.mask)).cast::<u16>();
+                let mask = || values.get_unchecked(usize::from(link.mask)).cast::<V::Mask>();
                 // Evaluates an expression for each vector `$a` of the accumulator, and `$x` of the operand.
                 macro_rules! each {
                     (|$at:ident, $a:ident| $body:expr) => {
@@ -236,15 +236,13 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                 macro_rules! test {
                     ($method:ident) => {{
                         let mask = mask();
-                        each!(|at, a, x| *mask.add(at) = a.$method(x).to_bitmask() as u16)
+                        each!(|at, a, x| mask.add(at).write(a.$method(x)))
                     }};
                 }
                 macro_rules! choose {
                     (|$a:ident, $x:ident| $set:expr, $clear:expr) => {{
                         let mask = mask();
-                        each!(
-                            |at, $a, $x| *$a = V::Mask::from_bitmask(simd, (*mask.add(at)).into()).select($set, $clear)
-                        )
+                        each!(|at, $a, $x| *$a = mask.add(at).read().select($set, $clear))
                     }};
                 }
                 // Only a chain of `f32` has conversions.

@@ -54,7 +54,7 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
         for at in run.clone() {
             let (out, value) = (calls[at].out, &values[calls[at].out]);
             if value.form == Form::Block {
-                room.lend(out, if value.dtype == DType::Bool { 64 } else { BLOCK_BYTES }, at..value.needed_until);
+                room.lend(out, BLOCK_BYTES, at..value.needed_until);
             } else if value.is_in_memory && value.needed_until != KEPT {
                 // A chain goes over its values many times, so they hold their places for the whole of it.
                 room.lend(out, STRETCH * value.dtype.size(), start..chainable(&calls, value.needed_until).end - 1);
@@ -129,7 +129,7 @@ fn chainable(calls: &[Call], start: usize) -> Range<usize> {
     start..start + 1 + calls[start + 1..].iter().take_while(|call| own.is_some() && dtype(call) == own).count()
 }
 
-/// A chain's masks are bits, which only its own selections can read. This leaves all other masks to loops.
+/// A chain's masks have the processor's own form, which only its own selections can read. This leaves all other masks to loops.
 fn unchain_outer_masks(calls: &mut [Call], values: &[Value]) {
     let mut start = 0;
     while start < calls.len() {

@@ -92,3 +92,37 @@ fn formulas_too_long_or_wide_for_one_kernel_give_equal_bits() {
     assert_eq!(difference(&bits(formula(&x)), &want), None);
     assert_eq!(difference(&bits(jit(formula).call(&x)), &want), None);
 }
+
+#[test]
+fn sums_of_products_and_squared_differences_have_the_bits_of_their_steps() {
+    // Rows that are short, long, and longer than a tile, in counts that fill groups or do not.
+    for (rows, len) in [(1203, 16), (901, 23), (1, 70_001), (7, 2051), (9, 4099), (163, 128), (130, 129), (6000, 3)] {
+        for dtype in [Float32, Float64] {
+            let of = |seed, shape: &[usize]| normal(seed, shape).cast(dtype).computed().unwrap();
+            let x = of(0, &[rows, len]);
+            let others = [
+                x.clone(),
+                of(1, &[rows, len]),
+                of(2, &[len]),
+                of(3, &[rows, 1]),
+                of(4, &[]),
+                of(5, &[3, 1, len]),
+                of(6, &[len, rows]).transpose(),
+                of(7, &[rows, len + 5]).index(ix![.., 2..-3]).unwrap(),
+                of(8, &[rows, 2 * len]).index(ix![..;-1, ..;2]).unwrap(),
+            ];
+            for y in others {
+                let each = || [(&x * &y).sum(-1), (&y - &x).square().sum(-1), (&y * &x).sum(..)].into_iter().collect();
+                let one_by_one = || {
+                    let sums =
+                        [(&x * &y).sum(-1)?.computed(), (&y - &x).square().sum(-1)?.computed(), (&y * &x).sum(..)];
+                    sums.into_iter().collect()
+                };
+                let want = bits(xt::eagerly(each));
+                for got in [each(), one_by_one()] {
+                    assert_eq!(difference(&bits(got), &want), None, "{dtype} [{rows}, {len}] with {:?}", y.shape());
+                }
+            }
+        }
+    }
+}

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use xt::prelude::*;
 use xt::{Device, Hardware, MAX_RANK, Maker, Result, Scalar};
-use xt_testdata::strategies::noise;
 
+use crate::support::dice::Dice;
 use crate::support::probe::Probe;
 
 /// A size that a tensor may have, but no memory.
@@ -16,8 +16,7 @@ const VAST: usize = 1 << (usize::BITS - 6);
 static OTHER_DEVICE: LazyLock<Device> = LazyLock::new(|| Probe::new(Hardware::Gpu(0)).device());
 
 pub struct Arguments {
-    seed: u64,
-    position: Cell<usize>,
+    dice: Dice,
     /// Whether a tensor or a size is so large that computing with it would never end.
     is_vast: Cell<bool>,
 }
@@ -29,7 +28,7 @@ pub fn survives<T: Tree>(call: impl Fn(&Arguments) -> Result<T>) {
     let cases = std::env::var("PROPTEST_CASES").map_or(1500, |cases| cases.parse().unwrap());
     let (mut successes, mut panics) = (0, Vec::new());
     for seed in 0..cases {
-        let arguments = Arguments { seed, position: 0.into(), is_vast: false.into() };
+        let arguments = Arguments { dice: Dice::new(seed), is_vast: false.into() };
         let attempt = || {
             let results = call(&arguments)?;
             let mut affordable = results.tensors().into_iter().filter(|_| !arguments.is_vast());
@@ -45,21 +44,17 @@ pub fn survives<T: Tree>(call: impl Fn(&Arguments) -> Result<T>) {
     assert!(successes > cases / 100, "only {successes} of {cases} calls succeed");
 }
 
+impl std::ops::Deref for Arguments {
+    type Target = Dice;
+
+    fn deref(&self) -> &Dice {
+        &self.dice
+    }
+}
+
 impl Arguments {
     pub fn is_vast(&self) -> bool {
         self.is_vast.get()
-    }
-
-    pub fn below(&self, count: usize) -> usize {
-        (noise(self.seed, self.position.replace(self.position.get() + 1)) % count as u64) as usize
-    }
-
-    pub fn one_in(&self, count: usize) -> bool {
-        self.below(count) == 0
-    }
-
-    pub fn pick<T: Copy>(&self, choices: &[T]) -> T {
-        choices[self.below(choices.len())]
     }
 
     pub fn maybe<T>(&self, make: impl FnOnce() -> T) -> Option<T> {

@@ -1,14 +1,14 @@
 //! Arguments that often suit a tensor, and often are wrong or extreme.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::fmt::{Debug, Write};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{LazyLock, Mutex};
 
 use xt::prelude::*;
 use xt::{Arg, Device, Hardware, Index, IntoAxes, Maker, Result, Scalar, Slice};
 use xt_core::shape::Axes;
 
+use crate::support::dice::Dice;
 use crate::support::probe::Probe;
 
 /// Summing a huge broadcast takes as long as its size says, so these devices refuse kernels with more work than this.
@@ -22,30 +22,23 @@ const HUGE: [usize; 10] =
 
 /// One program's source of choices.
 pub struct Inputs<'a> {
-    seed: u64,
-    draws: Cell<u64>,
+    dice: Dice,
     /// Earlier operands and results.
     tensors: &'a Mutex<Vec<Tensor>>,
     log: RefCell<String>,
 }
 
+impl std::ops::Deref for Inputs<'_> {
+    type Target = Dice;
+
+    fn deref(&self) -> &Dice {
+        &self.dice
+    }
+}
+
 impl<'a> Inputs<'a> {
     pub fn new(seed: u64, tensors: &'a Mutex<Vec<Tensor>>) -> Self {
-        Self { seed, draws: Cell::new(0), tensors, log: RefCell::default() }
-    }
-
-    pub fn below(&self, bound: usize) -> usize {
-        let mut hasher = DefaultHasher::new();
-        (self.seed, self.draws.replace(self.draws.get() + 1)).hash(&mut hasher);
-        hasher.finish() as usize % bound.max(1)
-    }
-
-    pub fn one_in(&self, count: usize) -> bool {
-        self.below(count) == 0
-    }
-
-    pub fn pick<T: Copy>(&self, choices: &[T]) -> T {
-        choices[self.below(choices.len())]
+        Self { dice: Dice::new(seed), tensors, log: RefCell::default() }
     }
 
     /// Usually `usual` items, and sometimes a few, or more than any rank.

@@ -85,6 +85,17 @@ fn the_pool_is_bounded_and_can_be_emptied() -> Result<()> {
 }
 
 #[test]
+fn a_growing_sequence_leaves_little_in_the_pool() -> Result<()> {
+    alone(|_| {
+        xt::empty_pool();
+        let x = normal(1, [4 * PER_MB]);
+        (100..=400).try_for_each(|hundredths| (x.index(ix![..hundredths * PER_MB / 100])? + 1).compute())?;
+        assert!(xt::pooled_bytes() < 6 * MB, "{}", xt::pooled_bytes());
+        Ok(())
+    })
+}
+
+#[test]
 fn many_steps_do_not_grow_the_heap() -> Result<()> {
     type Step = fn(&mut Tensor, &mut Tensor) -> Result<()>;
     let steps: [(&str, Step); 5] = [

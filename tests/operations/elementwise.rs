@@ -167,3 +167,15 @@ fn integer_division_and_powers() {
         Ok(())
     });
 }
+
+#[test]
+fn wide_integers_divide_exactly_at_every_magnitude() {
+    for bits in 1..63 {
+        let near = [-(1i64 << bits) - 1, -(1 << bits), 1 - (1 << bits), (1 << bits) - 1, 1 << bits, (1 << bits) + 1];
+        for divisor in near.into_iter().chain([-3, -1, 1, 7]) {
+            let floor = |a: i64| if divisor > 0 { a.div_euclid(divisor) } else { (-a).div_euclid(-divisor) };
+            assert_eq!(xt::tensor(near).floor_div(divisor).unwrap(), xt::tensor(near.map(floor)));
+            assert_eq!(xt::tensor(near) % divisor, xt::tensor(near.map(|a| a - floor(a) * divisor)));
+        }
+    }
+}

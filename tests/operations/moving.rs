@@ -158,3 +158,21 @@ fn joins_and_slices() {
         Ok(())
     });
 }
+
+#[test]
+fn writes_with_a_small_step_leave_the_elements_between() -> xt::Result<()> {
+    for (dtype, step, len) in
+        [Int32, Float64].into_iter().flat_map(|dtype| [(dtype, 2, 131), (dtype, 3, 200), (dtype, 4, 257)])
+    {
+        let of = |value: i64| xt::make().dtype(dtype).full([3, len], value);
+        let places = xt::make().dtype(Int64).ndarange([3, len])?;
+        let mut written = of(-1)?;
+        written.assign(ix![.., ..;step], places.index(ix![.., ..;step])?.contiguous()?)?;
+        assert_eq!(written, xt::select(&(&places % len % step).equal(0)?, places.cast(dtype), -1)?);
+        if dtype.is_float() {
+            let both = |x: &Tensor| Ok(x.index(ix![.., ..;step])?.square().sum(..)? + x.square().sum(..)?);
+            assert_eq!(grad(&written, both)?, xt::select(&written.less(0)?, -2, 4 * &written)?);
+        }
+    }
+    Ok(())
+}

@@ -1,6 +1,7 @@
-//! What the tests of deferral, transforms and memory share.
+//! What the test binaries share.
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+pub mod dice;
 pub mod probe;
 
 use xt::prelude::*;

@@ -4,7 +4,7 @@ use std::sync::{MutexGuard, PoisonError};
 
 use xt_core::history::{self, Node, Origin, Tape};
 use xt_core::primitive::constant;
-use xt_core::transform::jit;
+use xt_core::tracing;
 use xt_core::{Result, Tensor, Tree, add, ensure, error};
 
 use crate::sweep::{Targets, adopted, sweep, zeros};
@@ -88,8 +88,8 @@ pub trait Backward {
 
 fn gathered(node: &Node) -> Option<MutexGuard<'_, Option<Tensor>>> {
     let Origin::Leaf(gradient) = &node.origin else { return None };
-    if jit::predates_tracing(node) {
-        jit::forbid_caching();
+    if tracing::predates(node) {
+        tracing::forbid_caching();
     }
     Some(gradient.lock().unwrap_or_else(PoisonError::into_inner))
 }
@@ -116,7 +116,7 @@ impl Backward for Tensor {
         Tape::Paused.during(|| {
             let gradients = sweep(vec![(root.clone(), seed)], Targets::Leaves)?;
             ensure!(
-                !gradients.iter().any(|(leaf, _)| jit::predates_tracing(leaf)),
+                !gradients.iter().any(|(leaf, _)| tracing::predates(leaf)),
                 Transform,
                 "backward",
                 "under `jit` this would reach a leaf from outside only while tracing; use `grad`, and return its result"

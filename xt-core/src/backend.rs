@@ -8,15 +8,23 @@
 use smallvec::SmallVec;
 
 pub use crate::buffer::{Allocation, Buffer, HostBuffer};
-pub use crate::device::Hardware;
+use crate::kinds::{Along, Assembly, Elementwise, Reduction, Sort, Write};
 use crate::layout::Layout;
-use crate::op::{Along, Assembly, Elementwise, Reduction, Sort, Write};
 use crate::{DType, Result};
 
 /// Everything that a device can do.
 pub trait Backend: Machine + FusedOps + AxisOps + MovingOps + MatrixOps + Send + Sync {}
 
 impl<B: Machine + FusedOps + AxisOps + MovingOps + MatrixOps + Send + Sync> Backend for B {}
+
+/// Which piece of hardware a device is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Hardware {
+    /// The host's processor and memory.
+    Cpu,
+    /// The GPU with this index.
+    Gpu(u32),
+}
 
 /// The memory that a kernel reads.
 #[derive(Clone, Copy)]

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::history::{Origin, Record};
-use crate::layout::{Layout, Span};
+use crate::layout::{Layout, Span, Window};
 pub use crate::level::{Level, Levels, mapped};
-use crate::op::{Assembly, Op, Spans, View, Window};
+use crate::op::{Assembly, Op, Spans, View};
 use crate::run::run;
 use crate::run::value::Value;
 use crate::shape::{Dims, check_size, joined};

@@ -3,16 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use crate::backend::Backend;
-
-/// Which piece of hardware a device is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Hardware {
-    /// The host's processor and memory.
-    Cpu,
-    /// The GPU with this index.
-    Gpu(u32),
-}
+use crate::backend::{Backend, Hardware};
 
 /// A handle to the backend that holds a tensor and computes with it.
 #[derive(Clone, Copy)]

@@ -1,6 +1,5 @@
 //! Where a tensor's elements lie in its buffer. Views are arithmetic on this alone.
 
-use crate::op::Window;
 use crate::shape::{Dims, Ints, count};
 
 /// A shape, with the distance in elements between neighbours on each axis. Strides may be zero or negative.
@@ -29,6 +28,27 @@ impl Span {
     /// `len` neighbouring positions.
     pub fn new(start: usize, len: usize) -> Self {
         Self { start, len, step: 1 }
+    }
+}
+
+/// Sliding windows along one axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Window {
+    /// The axis.
+    pub axis: usize,
+    /// The places in each window.
+    pub size: usize,
+    /// The distance from one window to the next.
+    pub step: usize,
+    /// The distance from one place in a window to the next.
+    pub dilation: usize,
+}
+
+impl Window {
+    /// The positions that one place takes in all the windows, on an axis that holds at least one window.
+    pub fn span(&self, place: usize, len: usize) -> Span {
+        let count = (len - (self.size - 1) * self.dilation - 1) / self.step + 1;
+        Span { start: place * self.dilation, len: count, step: if count > 1 { self.step as isize } else { 1 } }
     }
 }
 

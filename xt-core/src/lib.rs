@@ -7,7 +7,7 @@
 //! | --- | --- |
 //! | a backend | [`backend`], [`op`], [`layout`], [`element`] |
 //! | operations | [`shape`], [`primitive`], [`ensure!`], [`error!`], [`Maker::create`] |
-//! | a transform | [`history`], [`batch`], [`transform`], [`random::keys`] |
+//! | a transform | [`history`], [`batch`], [`transform`], [`tracing`], [`random::keys`] |
 //! | a file format | [`bytes`] |
 
 pub mod backend;
@@ -20,6 +20,7 @@ pub mod element;
 mod error;
 pub mod foreign;
 pub mod history;
+mod kinds;
 pub mod layout;
 mod level;
 mod limits;
@@ -32,6 +33,7 @@ mod scalar;
 mod scope;
 pub mod shape;
 mod tensor;
+pub mod tracing;
 pub mod transform;
 
 pub use api::*;
@@ -40,7 +42,8 @@ pub use tensor::data::{Data, Literal, Nested};
 
 /// What users need, which `xt` re-exports whole.
 pub mod api {
-    pub use crate::device::{Device, Hardware};
+    pub use crate::backend::Hardware;
+    pub use crate::device::Device;
     pub use crate::dtype::DType;
     pub use crate::element::{Element, Float, Number};
     pub use crate::error::{Error, ErrorKind, Result};

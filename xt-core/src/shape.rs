@@ -69,7 +69,7 @@ pub trait IntoAxes {
     fn into_axes(self) -> Axes;
 }
 
-/// Keeps reduced axes, with size 1: `x.mean(Keep(-1))`.
+/// Keeps reduced axes, with size 1: `x.mean(Keep(-1))`. Only reductions take it.
 #[doc(alias = "keepdims")]
 #[derive(Clone, Copy, Debug)]
 pub struct Keep<A>(pub A);
@@ -87,8 +87,18 @@ impl Axes {
         Self { listed: Some(listed), keep: false }
     }
 
-    /// The axes of a tensor of `shape`, in the order given.
+    pub(crate) fn check_not_kept(&self, operation: &'static str) -> Result<()> {
+        ensure!(!self.keep, Argument, operation, "reduces no axis, and so has none to `Keep`; give the axes alone");
+        Ok(())
+    }
+
+    /// The axes of a tensor of `shape`, in the order given, for an operation that is no reduction.
     pub(crate) fn check(&self, operation: &'static str, shape: &[usize]) -> Result<Dims> {
+        self.check_not_kept(operation)?;
+        self.resolved(operation, shape)
+    }
+
+    fn resolved(&self, operation: &'static str, shape: &[usize]) -> Result<Dims> {
         let Some(listed) = &self.listed else { return Ok((0..shape.len()).collect()) };
         let mut axes = Dims::new();
         for &given in listed {
@@ -99,19 +109,20 @@ impl Axes {
         Ok(axes)
     }
 
-    /// The same, in ascending order.
+    /// The axes that a reduction combines, in ascending order.
     #[inline(always)]
     pub(crate) fn sorted(&self, operation: &'static str, shape: &[usize]) -> Result<Dims> {
         if self.listed.is_none() && shape.len() <= 4 {
             return Ok(Dims::from_buf_and_len([0, 1, 2, 3], shape.len()));
         }
-        let mut axes = self.check(operation, shape)?;
+        let mut axes = self.resolved(operation, shape)?;
         axes.sort_unstable();
         Ok(axes)
     }
 
     /// One axis, or `None` for `..`.
     pub(crate) fn single(&self, operation: &'static str, shape: &[usize]) -> Result<Option<usize>> {
+        self.check_not_kept(operation)?;
         match self.listed.as_deref() {
             None => Ok(None),
             Some(&[axis]) => check_axis(operation, axis, shape).map(Some),

@@ -1,7 +1,6 @@
 //! Convolution and pooling, over `[batch, channels, ..]` or `[channels, ..]`.
 
-use xt_core::layout::Span;
-use xt_core::op::Window;
+use xt_core::layout::{Span, Window};
 use xt_core::{Index, Keep, Result, Scalar, Tensor, add, div, ensure, select};
 
 /// The largest window that a pooling takes place by place. A larger one is a reduction.

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use xt_core::batch::{hidden, reveal};
 use xt_core::history::Node;
-use xt_core::layout::Span;
-use xt_core::op::{Binary, Elementwise, Op, Reduction, Sort, Spans, View, Window, Write};
+use xt_core::layout::{Span, Window};
+use xt_core::op::{Binary, Elementwise, Op, Reduction, Sort, Spans, View, Write};
 use xt_core::primitive::{self, constant};
 use xt_core::shape::{Dims, inverse};
 use xt_core::{DType, Keep, Result, Tensor, select};

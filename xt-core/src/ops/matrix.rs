@@ -2,8 +2,8 @@
 
 use super::rearrange::Blocks;
 use super::view::whole;
-use crate::layout::Span;
-use crate::op::{Op, View, Window, Write};
+use crate::layout::{Span, Window};
+use crate::op::{Op, View, Write};
 use crate::shape::{broadcast_shapes, check_size, count, joined};
 use crate::tensor::{apply, apply_shaped};
 use crate::{DType, Result, Tensor, concatenate, ensure, error, select};

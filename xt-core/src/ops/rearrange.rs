@@ -20,8 +20,9 @@ impl Tensor {
     /// # Errors
     /// If an axis is out of range, or the shifts and the axes do not pair up.
     pub fn roll(&self, shifts: impl IntoShape, axes: impl IntoAxes) -> Result<Self> {
-        let shifts = shifts.into_sizes();
-        match axes.into_axes().listed {
+        let (shifts, axes) = (shifts.into_sizes(), axes.into_axes());
+        axes.check_not_kept("roll")?;
+        match axes.listed {
             Some(axes) => self.rolled(&shifts, &axes),
             None => self.reshaped(&[self.numel()])?.rolled(&shifts, &[0])?.into_shape(self.shape()),
         }

@@ -1,6 +1,7 @@
 //! Sliding windows.
 
-use crate::op::{View, Window};
+use crate::layout::Window;
+use crate::op::View;
 use crate::shape::check_axis;
 use crate::{IntoAxis, Result, Tensor, ensure};
 

@@ -7,7 +7,7 @@ use std::sync::{LazyLock, Mutex};
 use crate::batch::{self, Level};
 use crate::run::value::Value;
 use crate::scope::{OnExit, lock};
-use crate::transform::jit;
+use crate::tracing;
 use crate::{DType, Device, Generator, Maker, Tensor};
 
 static GLOBAL: LazyLock<Mutex<Generator>> = LazyLock::new(|| Generator::new(RandomState::new().hash_one(0)).into());
@@ -22,7 +22,7 @@ static GLOBAL: LazyLock<Mutex<Generator>> = LazyLock::new(|| Generator::new(Rand
 /// ```
 #[doc(alias = "manual_seed")]
 pub fn seed(seed: u64) {
-    jit::forbid_caching();
+    tracing::forbid_caching();
     *lock(&GLOBAL) = Generator::new(seed);
 }
 
@@ -41,7 +41,7 @@ impl Maker {
 
     /// Takes the next draw of a generator.
     pub fn generator(mut self, generator: &mut Generator) -> Self {
-        jit::forbid_caching();
+        tracing::forbid_caching();
         self.key = Some(generator.next_key());
         self
     }
@@ -123,7 +123,8 @@ impl Key {
             if let Some((Scope::Replaying(keys), depth)) = inner.first_mut() {
                 key = keys.pop().map(|key| Self { axes: [&key.axes, &mapped[*depth..]].concat(), ..key });
             }
-            let new = || Self { value: jit::hidden_key(device).unwrap_or_else(|| fresh(device)), axes: mapped.clone() };
+            let new =
+                || Self { value: tracing::hidden_key(device).unwrap_or_else(|| fresh(device)), axes: mapped.clone() };
             let key = key.unwrap_or_else(new);
             for (scope, depth) in inner {
                 if let Scope::Recording(keys) = scope {

@@ -1,8 +1,6 @@
 //! Tracing a function once, and running its plan ever after.
 
-use std::cell::RefCell;
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
@@ -11,14 +9,14 @@ use smallvec::{SmallVec, smallvec};
 use super::tree::{Event, Key};
 use crate::history::{Tape, Trace};
 use crate::layout::Layout;
-use crate::op::{Elementwise, Op};
 use crate::random::keys;
 use crate::run::Held;
 use crate::run::graph::{Graph, Use};
 use crate::run::plan::Plan;
-use crate::run::value::{Cell, Inputs, Recipe, State, TraceFlag, Value, escaped};
+use crate::run::value::{Cell, State, TraceFlag, Value, escaped};
 use crate::scope::{OnExit, lock};
-use crate::{DType, Device, Result, Scalar, Tensor, Tree, batch};
+use crate::tracing::{EFFECTS, Effects, is_tracing, stand_in};
+use crate::{Device, Result, Scalar, Tensor, Tree, batch};
 
 /// The most plans that one function keeps. The one that has gone unused longest makes room.
 pub const MAX_PLANS: usize = 64;
@@ -158,69 +156,6 @@ fn is_within_transform(inputs: &[&Tensor]) -> bool {
         || inputs.iter().any(is_transformed)
 }
 
-/// What a function does while this thread traces it, beside computing.
-struct Effects {
-    flag: TraceFlag,
-    /// The stand-in for each argument, and the memory that it stands for.
-    arguments: Vec<(Tensor, Value)>,
-    /// A stand-in for the key of each unseeded draw.
-    keys: Vec<Tensor>,
-    /// Leaves with an earlier id are from outside.
-    start: u64,
-}
-
-impl Effects {
-    fn is_abandoned(&self) -> bool {
-        !self.flag.load(Ordering::Acquire)
-    }
-
-    /// Turns the trace into a plain call, so that the function need not run twice: each stand-in becomes a copy of
-    /// what it stands for, and all that was traced is then merely pending.
-    fn abandon(&mut self) {
-        let keys = self.keys.drain(..).map(|key| (key.clone(), keys::fresh(key.device()).value));
-        for (stand_in, memory) in self.arguments.drain(..).chain(keys) {
-            let (op, shape) = (Op::Elementwise(Elementwise::Cast(stand_in.dtype())), memory.layout.shape.clone());
-            let deferred = stand_in.value.cell.deferred().expect("a stand-in has no data");
-            *lock(&deferred.recipe) = Some(Recipe { op, inputs: Inputs(smallvec![memory]), shape });
-        }
-        self.flag.store(false, Ordering::Release);
-    }
-}
-
-thread_local! {
-    static EFFECTS: RefCell<Option<Effects>> = const { RefCell::new(None) };
-}
-
-fn is_tracing() -> bool {
-    EFFECTS.with_borrow(Option::is_some)
-}
-
-/// Whether this thread is tracing a function that began after a node of history was made.
-pub fn predates_tracing(node: &crate::history::Node) -> bool {
-    EFFECTS.with_borrow(|effects| effects.as_ref().is_some_and(|effects| node.id < effects.start))
-}
-
-/// Notes that the function being traced, if any, uses state that a plan would freeze. It is then called every time.
-pub fn forbid_caching() {
-    EFFECTS.with_borrow_mut(|effects| effects.iter_mut().for_each(Effects::abandon));
-}
-
-/// While tracing, a key that is fresh on each call.
-pub(crate) fn hidden_key(device: Device) -> Option<Tensor> {
-    EFFECTS.with_borrow_mut(|effects| {
-        let Effects { keys, flag, .. } = effects.as_mut().filter(|effects| !effects.is_abandoned())?;
-        keys.push(stand_in(flag, DType::UInt64, device, &Layout::repeated(&[])));
-        keys.last().cloned()
-    })
-}
-
-/// A traced tensor over just the memory that a layout spans.
-fn stand_in(flag: &TraceFlag, dtype: DType, device: Device, layout: &Layout) -> Tensor {
-    let (lowest, len) = layout.extent();
-    let cell = Cell::new(dtype, device, len, || State::deferred(None, Some(flag.clone())));
-    Tensor::from_value(Value { cell, layout: Layout { offset: layout.offset - lowest, ..layout.clone() } })
-}
-
 struct Tracing {
     arguments: Vec<Tensor>,
     _end: OnExit<fn()>,
@@ -237,7 +172,13 @@ impl Tracing {
         };
         let pairs: Vec<_> = inputs.iter().map(argument).collect();
         let arguments = pairs.iter().map(|pair| pair.0.clone()).collect();
-        EFFECTS.set(Some(Effects { flag, arguments: pairs, keys: Vec::new(), start: crate::history::next_id() }));
+        EFFECTS.set(Some(Effects {
+            flag,
+            arguments: pairs,
+            keys: Vec::new(),
+            start: crate::history::next_id(),
+            fresh_key: keys::fresh,
+        }));
         Self { arguments, _end: OnExit(|| EFFECTS.set(None)) }
     }
 

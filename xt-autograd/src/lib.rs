@@ -7,6 +7,7 @@
 mod check;
 mod custom;
 mod functional;
+mod gradients;
 mod rules;
 mod sweep;
 mod tape;

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use xt_core::batch::{Level, hidden, hide, reveal};
+use xt_core::batch::{hidden, hide, reveal};
 use xt_core::history::{Node, Origin};
 use xt_core::primitive::constant;
-use xt_core::{Keep, Result, Tensor, add, ensure};
+use xt_core::{Result, Tensor, add, ensure};
 
+use crate::gradients::Gradients;
 use crate::rules;
 
 /// The nodes whose gradients are wanted.
@@ -37,24 +38,18 @@ impl Targets<'_> {
     }
 }
 
-/// The gradient so far of each node that depends on a target.
-pub struct Gradients<'a> {
-    targets: Targets<'a>,
-    /// Those of 16-bit floats may be in `float32` until they are complete.
-    sums: FxHashMap<u64, Option<Tensor>>,
-    /// For a function with a derivative of its own, the gradients of its results.
-    parts: FxHashMap<u64, Vec<Option<Tensor>>>,
-}
+/// For each function with a derivative of its own, the gradients of its results.
+type Parts = FxHashMap<u64, Vec<Option<Tensor>>>;
 
 /// Carries the seeds back, and returns each target that they depend on with its gradient, if that is not just zero.
 /// History that no one else holds is freed on the way.
 pub fn sweep(seeds: Vec<(Arc<Node>, Tensor)>, targets: Targets<'_>) -> Result<Vec<(Arc<Node>, Option<Tensor>)>> {
     let mut nodes = ancestors(seeds.iter().map(|seed| &seed.0), targets);
-    let sums = FxHashMap::with_capacity_and_hasher(nodes.len(), Default::default());
-    let mut gradients = Gradients { targets, sums, parts: FxHashMap::default() };
+    let (mut gradients, mut parts) =
+        (Gradients::new(nodes.len(), matches!(targets, Targets::Leaves)), Parts::default());
     nodes.retain(|node| {
         let matters = targets.includes(node) || node.parents.iter().flatten().any(|parent| gradients.wants(parent));
-        matters && gradients.sums.insert(node.id, None).is_none()
+        matters && gradients.expect(node)
     });
     for (node, seed) in seeds {
         gradients.add(&node, seed)?;
@@ -62,11 +57,11 @@ pub fn sweep(seeds: Vec<(Arc<Node>, Tensor)>, targets: Targets<'_>) -> Result<Ve
     let mut results = Vec::new();
     while let Some(node) = nodes.pop() {
         let complete = |sum: Tensor| spread(if sum.dtype() == node.dtype { sum } else { sum.cast(node.dtype) }, &node);
-        let gradient = gradients.sums.remove(&node.id).flatten().map(complete).transpose()?;
+        let gradient = gradients.take(&node).map(complete).transpose()?;
         if targets.includes(&node) {
             results.push((node, gradient));
         } else {
-            gradients.pass_on(&node, gradient)?;
+            pass_on(&mut gradients, &mut parts, &node, gradient)?;
         }
     }
     Ok(results)
@@ -115,73 +110,28 @@ pub fn zeros(node: &Node) -> Result<Tensor> {
     spread(constant(&zero, 0, node.dtype, node.visible_shape())?, node)?.contiguous()
 }
 
-impl Gradients<'_> {
-    /// Whether a node's gradient is still to be used.
-    pub fn wants(&self, node: &Node) -> bool {
-        self.sums.contains_key(&node.id)
+fn pass_on(gradients: &mut Gradients, parts: &mut Parts, node: &Arc<Node>, gradient: Option<Tensor>) -> Result<()> {
+    if let Origin::Custom { derivative, inputs } = &node.origin {
+        let Some(own) = parts.remove(&node.id) else { return Ok(()) };
+        let results = derivative(inputs.iter().flatten().cloned().collect(), own)?;
+        let mut pairs = node.parents.iter().zip(results);
+        return pairs.try_for_each(|(parent, gradient)| {
+            parent.as_ref().map_or(Ok(()), |parent| gradients.add(parent, gradient))
+        });
     }
-
-    /// Whether a node's gradient is a sum over a hidden axis that the node lacks. While a `vmap` around the
-    /// differentiation is under way, each of its examples has a gradient of its own instead.
-    pub fn sums_over(&self, node: &Node, level: Level) -> bool {
-        !node.levels.contains(&level) && (matches!(self.targets, Targets::Leaves) || !level.is_open())
-    }
-
-    /// Sums a gradient over the hidden axes along which its node was repeated.
-    pub fn gathered(&self, node: &Node, mut gradient: Tensor) -> Result<Tensor> {
-        for (level, size) in hidden(&gradient).collect::<Vec<_>>() {
-            if self.sums_over(node, level) {
-                gradient = reveal(&gradient, level, size)?.sum(0)?;
-            } else if size != 1 && node.levels.iter().zip(&node.shape).any(|own| own == (&level, &1)) {
-                gradient = hide(&reveal(&gradient, level, size)?.sum(Keep(0))?, level);
-            }
+    let Some(gradient) = gradient else { return Ok(()) };
+    let parent = || node.parents[0].as_ref().expect("the node matters through its one parent");
+    match node.origin {
+        Origin::Op { ref op, ref inputs, .. } => rules::pass_on(op, node, inputs, gradient, gradients),
+        Origin::Watch => gradients.add(parent(), gradient),
+        Origin::Hide(level) => gradients.add(parent(), reveal(&gradient, level, parent().visible_shape()[0])?),
+        Origin::Reveal(level) => gradients.add(parent(), hide(&gradient, level)),
+        Origin::Part(index) => {
+            let parts = parts.entry(parent().id).or_default();
+            parts.resize(parts.len().max(index + 1), None);
+            parts[index] = Some(gradient);
+            Ok(())
         }
-        Ok(gradient)
-    }
-
-    /// Adds to a node's gradient, if that is wanted.
-    pub fn add(&mut self, node: &Node, gradient: Tensor) -> Result<()> {
-        if !self.wants(node) {
-            return Ok(());
-        }
-        let gradient = self.gathered(node, gradient)?;
-        self.update(node, |sum| match sum {
-            Some(sum) => add(sum, gradient),
-            None => Ok(gradient),
-        })
-    }
-
-    /// Replaces a node's gradient by a function of it, which can then work in place.
-    pub fn update(&mut self, node: &Node, change: impl FnOnce(Option<Tensor>) -> Result<Tensor>) -> Result<()> {
-        if let Some(sum) = self.sums.get_mut(&node.id) {
-            *sum = Some(change(sum.take())?);
-        }
-        Ok(())
-    }
-
-    fn pass_on(&mut self, node: &Arc<Node>, gradient: Option<Tensor>) -> Result<()> {
-        if let Origin::Custom { derivative, inputs } = &node.origin {
-            let Some(parts) = self.parts.remove(&node.id) else { return Ok(()) };
-            let gradients = derivative(inputs.iter().flatten().cloned().collect(), parts)?;
-            let mut pairs = node.parents.iter().zip(gradients);
-            return pairs.try_for_each(|(parent, gradient)| {
-                parent.as_ref().map_or(Ok(()), |parent| self.add(parent, gradient))
-            });
-        }
-        let Some(gradient) = gradient else { return Ok(()) };
-        let parent = || node.parents[0].as_ref().expect("the node matters through its one parent");
-        match node.origin {
-            Origin::Op { ref op, ref inputs, .. } => rules::pass_on(op, node, inputs, gradient, self),
-            Origin::Watch => self.add(parent(), gradient),
-            Origin::Hide(level) => self.add(parent(), reveal(&gradient, level, parent().visible_shape()[0])?),
-            Origin::Reveal(level) => self.add(parent(), hide(&gradient, level)),
-            Origin::Part(index) => {
-                let parts = self.parts.entry(parent().id).or_default();
-                parts.resize(parts.len().max(index + 1), None);
-                parts[index] = Some(gradient);
-                Ok(())
-            }
-            Origin::Leaf(_) | Origin::Custom { .. } => unreachable!("a leaf has no parent"),
-        }
+        Origin::Leaf(_) | Origin::Custom { .. } => unreachable!("a leaf has no parent"),
     }
 }

@@ -10,11 +10,10 @@ use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
-use crate::layout::copied;
 use crate::level::{Level, Levels};
 use crate::op::{Binary, Elementwise, Op, Reduction, Unary, Write};
 use crate::scope;
-use crate::shape::Dims;
+use crate::shape::{Dims, copied};
 use crate::{DType, Device, Result, Tensor};
 
 thread_local! {

@@ -1,6 +1,6 @@
 //! Where a tensor's elements lie in its buffer. Views are arithmetic on this alone.
 
-use crate::shape::{Dims, Ints, count};
+use crate::shape::{Dims, Ints, copied, count};
 
 /// A shape, with the distance in elements between neighbours on each axis. Strides may be zero or negative.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -61,16 +61,6 @@ impl Clone for Layout {
         // SAFETY: lists that have not spilled own no memory. Copying them whole is several times quicker.
         unsafe { std::ptr::read(self) }
     }
-}
-
-/// Copies a short list with fixed-size moves: `from_slice` calls `memcpy`, which a tiny operation would notice.
-#[inline]
-pub(crate) fn copied<T: Copy + Default>(items: &[T]) -> smallvec::SmallVec<[T; 4]> {
-    if items.len() > 4 {
-        return smallvec::SmallVec::from_slice(items);
-    }
-    let inline = std::array::from_fn(|at| items.get(at).copied().unwrap_or_default());
-    smallvec::SmallVec::from_buf_and_len(inline, items.len())
 }
 
 #[inline]

@@ -35,6 +35,7 @@ pub mod shape;
 mod tensor;
 pub mod tracing;
 pub mod transform;
+mod typed;
 
 pub use api::*;
 pub use error::or_panic;
@@ -67,11 +68,11 @@ pub mod api {
     pub use crate::scalar::Scalar;
     pub use crate::shape::{IntoAxes, IntoAxis, IntoShape, Keep, MAX_ELEMENTS, MAX_RANK};
     pub use crate::tensor::data::IntoData;
-    pub use crate::tensor::typed::*;
     pub use crate::tensor::{Tensor, Tolerance, assert_close};
     pub use crate::transform::jit::{Jit, jit};
     pub use crate::transform::tree::Tree;
     pub use crate::transform::vmap::{MapAxes, vmap, vmap_axes};
+    pub use crate::typed::*;
     pub use {approx, half, ndarray};
 
     /// What a [`Tree`] that is written by hand needs. For a struct, [`tree!`](crate::tree!) is enough.

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 pub use crate::kinds::{Along, Assembly, Binary, Comparison, Elementwise, Reduction, Sort, Unary, Write};
-use crate::layout::{Span, Window, copied};
-use crate::shape::{Dims, count, joined};
+use crate::layout::{Span, Window};
+use crate::shape::{Dims, copied, count, joined};
 use crate::{DType, Device};
 
 /// One span for each axis.

@@ -264,7 +264,7 @@ pub(crate) fn check_size(operation: &'static str, shape: &[usize], dtype: DType)
 /// If a pair of sizes differ and neither is 1.
 pub fn broadcast_shapes(operation: &'static str, a: &[usize], b: &[usize]) -> Result<Dims> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-    let mut shape = crate::layout::copied(long);
+    let mut shape = copied(long);
     for (size, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
         let agree = *size == other || *size == 1 || other == 1;
         ensure!(agree, Shape, operation, "cannot broadcast {a:?} with {b:?}: the sizes {size} and {other} differ");
@@ -273,6 +273,16 @@ pub fn broadcast_shapes(operation: &'static str, a: &[usize], b: &[usize]) -> Re
         }
     }
     Ok(shape)
+}
+
+/// Copies a short list with fixed-size moves: `from_slice` calls `memcpy`, which a tiny operation would notice.
+#[inline]
+pub(crate) fn copied<T: Copy + Default>(items: &[T]) -> SmallVec<[T; 4]> {
+    if items.len() > 4 {
+        return SmallVec::from_slice(items);
+    }
+    let inline = std::array::from_fn(|at| items.get(at).copied().unwrap_or_default());
+    SmallVec::from_buf_and_len(inline, items.len())
 }
 
 /// The shape made of these runs of sizes.
@@ -290,7 +300,7 @@ pub fn count(shape: &[usize]) -> usize {
 
 /// The permutation that undoes `axes`.
 pub fn inverse(axes: &[usize]) -> Dims {
-    let mut inverse = crate::layout::copied(axes);
+    let mut inverse = copied(axes);
     axes.iter().enumerate().for_each(|(at, &axis)| inverse[axis] = at);
     inverse
 }

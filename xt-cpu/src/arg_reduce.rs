@@ -7,7 +7,7 @@ use xt_core::op::Reduction;
 use xt_core::{DType, Result};
 
 use crate::fold::{self, Fold, Max, Min};
-use crate::kernels::Input;
+use crate::input::Input;
 use crate::lane::{Lane, Mask, with_lane};
 use crate::pool::Scratch;
 use crate::reader::{Access, Reader, TILE, tiles};

@@ -126,7 +126,7 @@ pub unsafe fn load_part<S: Simd, V: SimdBase<S>>(simd: S, from: *const V::Elemen
             let bytes = std::arch::x86_64::_mm512_maskz_loadu_epi8(byte_mask::<V::Element>(count), from.cast());
             return load(simd, std::ptr::from_ref(&bytes).cast());
         }
-        crate::copy::run(vector.as_mut_slice().as_mut_ptr(), from, count);
+        crate::runs::copy(vector.as_mut_slice().as_mut_ptr(), from, count);
     }
     vector
 }
@@ -144,7 +144,7 @@ pub unsafe fn store_part<S: Simd, V: SimdBase<S>>(vector: V, to: *mut V::Element
             let bytes = vector.as_slice().as_ptr().cast::<std::arch::x86_64::__m512i>().read_unaligned();
             return std::arch::x86_64::_mm512_mask_storeu_epi8(to.cast(), byte_mask::<V::Element>(count), bytes);
         }
-        crate::copy::run(to, vector.as_slice().as_ptr(), count);
+        crate::runs::copy(to, vector.as_slice().as_ptr(), count);
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use xt_core::backend::{Allocation, Buffer, HostBuffer, out_of_memory};
 use xt_core::{DType, Result};
 
-use crate::kernels::start_of;
+use crate::input::start_of;
 use crate::threads::Shared;
 
 /// The most bytes that the shared pool keeps for reuse. Each thread keeps up to 8 MiB of small buffers besides.

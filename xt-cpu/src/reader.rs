@@ -3,7 +3,7 @@
 use xt_core::layout::Layout;
 
 use crate::copy::{self, Plane, last_sizes};
-use crate::kernels::Input;
+use crate::input::Input;
 use crate::pool::Scratch;
 use crate::threads::Shared;
 

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use xt_core::op::{Along, Reduction};
 
 use crate::fold::{Fold, Prod, Sum};
-use crate::kernels::Input;
+use crate::input::Input;
 use crate::lane::{Lane, load, store, with_total};
 use crate::reader::{Access, Reader, TILE, tiles};
 use crate::simd::{vectorized, with_simd};
@@ -88,7 +88,7 @@ unsafe fn extend<S: Simd, T: Lane, F: Fold, const IN_VECTORS: bool>(
             return;
         }
         let mut at = inner.saturating_sub(done).min(terms.len());
-        crate::copy::run(totals, terms.as_ptr(), at);
+        crate::runs::copy(totals, terms.as_ptr(), at);
         let lanes = T::Vector::<S>::LEN;
         while inner >= lanes && at + lanes <= terms.len() {
             let (above, term): (T::Vector<S>, _) =

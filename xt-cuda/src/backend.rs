@@ -12,12 +12,9 @@ use xt_core::{DType, Result};
 
 use crate::arguments::Input;
 use crate::driver::Address;
-use crate::gpu::{Gpu, Memory};
+use crate::gpu::{Cuda, Gpu, Memory};
 use crate::task::Task;
 use crate::{axis, fused, matmul, moving, sort};
-
-/// The backend of the open GPU with this index.
-pub struct Cuda(pub u32);
 
 impl Memory {
     /// Returns the fault of any kernel that the contents stem from.

@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 use xt_core::backend::Buffer;
 use xt_core::{Result, error};
 
-use crate::backend::Cuda;
 use crate::compiler::Compiler;
 use crate::cublas::Cublas;
 use crate::driver::{self, Address, Context, Function};
@@ -49,6 +48,9 @@ pub fn open(index: u32) -> Result<&'static Gpu> {
     let state = State { functions: FxHashMap::default(), checks: Checks::new(&context.enter()?)?, cublas: None };
     Ok(place.get_or_init(|| Gpu { backend: Cuda(index), context, compiler, state: Mutex::new(state) }))
 }
+
+/// The backend of the open GPU with this index.
+pub struct Cuda(pub u32);
 
 impl Cuda {
     pub fn gpu(&self) -> &'static Gpu {

@@ -1,7 +1,7 @@
 //! Convolution and pooling, over `[batch, channels, ..]` or `[channels, ..]`.
 
 use xt_core::layout::{Span, Window};
-use xt_core::{Index, Keep, Result, Scalar, Tensor, add, div, ensure, select};
+use xt_core::{Index, Keep, Result, Scalar, Tensor, add, div, ensure, history, select};
 
 /// The largest window that a pooling takes place by place. A larger one is a reduction.
 const UNROLLED: usize = 32;
@@ -94,7 +94,11 @@ impl<const N: usize> Pool<N> {
 
     fn max(&self, x: &Tensor) -> Result<Tensor> {
         let lowest = if x.dtype().is_float() { f64::NEG_INFINITY.into() } else { x.dtype().min_value() };
-        let greater = |best: Tensor, later: Tensor| select(&(later.greater(&best)? | later.isnan()), later, best);
+        let greater = |best: Tensor, later: Tensor| match history::of(x) {
+            // This gives the same values, but would share the gradient among ties.
+            None => best.maximum(later),
+            Some(_) => select(&(later.greater(&best)? | later.isnan()), later, best),
+        };
         self.fold(x, lowest, greater, |all, axis| all.take_along_axis(&all.argmax(Keep(axis))?, axis)?.squeeze(axis))
     }
 

@@ -13,7 +13,7 @@ use xt_core::primitive::{self, constant};
 use xt_core::shape::{Dims, inverse};
 use xt_core::{DType, Keep, Result, Tensor, select};
 
-use crate::sweep::Gradients;
+use crate::gradients::Gradients;
 
 /// The gradient of windows is a write for each place in one, or past this many a single scatter.
 const MOST_PLACES: usize = 256;
@@ -60,7 +60,7 @@ pub fn pass_on(
     node: &Arc<Node>,
     inputs: &[Option<Tensor>],
     g: Tensor,
-    gradients: &mut Gradients<'_>,
+    gradients: &mut Gradients,
 ) -> Result<()> {
     // A formula on 16-bit floats rounds once.
     let is_formula = matches!(op, Op::Elementwise(Elementwise::Unary(_) | Elementwise::Binary(_)))
@@ -86,7 +86,7 @@ fn of_operand(
     parent: &Node,
     saved: &Saved<'_>,
     g: &Tensor,
-    gradients: &mut Gradients<'_>,
+    gradients: &mut Gradients,
 ) -> Result<Option<Tensor>> {
     let shape = parent.visible_shape();
     let zeros = |shape: &[usize]| constant(g, 0, g.dtype(), shape);
@@ -179,7 +179,7 @@ fn of_operand(
 }
 
 /// Adds to a part of a node's gradient in place, so that many small parts take linear time.
-fn add_at(parent: &Node, g: &Tensor, indices: &[&Tensor], gradients: &mut Gradients<'_>, op: Op) -> Result<()> {
+fn add_at(parent: &Node, g: &Tensor, indices: &[&Tensor], gradients: &mut Gradients, op: Op) -> Result<()> {
     let wide = g.dtype().widened();
     let widened = |tensor: Tensor| if tensor.dtype() == wide { tensor } else { tensor.cast(wide) };
     let zeros = || constant(g, 0, wide, parent.visible_shape());
@@ -206,7 +206,7 @@ fn scatter(
     g: &Tensor,
     axis: usize,
     indices: &[&Tensor],
-    gradients: &mut Gradients<'_>,
+    gradients: &mut Gradients,
 ) -> Result<Option<Tensor>> {
     let is_shared = |axis: &(_, usize)| gradients.sums_over(parent, axis.0);
     if let Some((level, size)) = indices.iter().flat_map(|index| hidden(index)).find(is_shared) {
@@ -229,7 +229,7 @@ fn last_writes(target: &Tensor, axis: usize, indices: &[&Tensor]) -> Result<Tens
 
 /// `a` times `b`. Hidden axes that the parent's gradient sums over join the inner axis, so that no example has a
 /// product of its own.
-fn summed_product(mut a: Tensor, mut b: Tensor, parent: &Node, gradients: &Gradients<'_>) -> Result<Tensor> {
+fn summed_product(mut a: Tensor, mut b: Tensor, parent: &Node, gradients: &Gradients) -> Result<Tensor> {
     for (level, size) in hidden(&a).filter(|axis| hidden(&b).any(|other| other == *axis)).collect::<Vec<_>>() {
         if gradients.sums_over(parent, level) {
             a = reveal(&a, level, size)?.moveaxis(0, -2)?.flatten_axes(-2, -1)?;

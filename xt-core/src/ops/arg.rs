@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::layout::copied;
 use crate::op::View;
 use crate::run::value::Value;
-use crate::shape::{Dims, broadcast_shapes, check_size};
+use crate::shape::{Dims, broadcast_shapes, check_size, copied};
 use crate::{DType, Device, Element, Result, Scalar, Tensor, ensure, error};
 
 /// An operand: a tensor, owned or borrowed, or a Rust number. An owned tensor's memory may be reused for the result.

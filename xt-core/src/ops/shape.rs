@@ -1,8 +1,8 @@
 //! Operations that show a tensor's elements in another arrangement, and share its memory.
 
 use super::view::whole;
-use crate::layout::{Span, copied};
-use crate::shape::{Axes, Dims, check_axis, check_shape, count, joined};
+use crate::layout::Span;
+use crate::shape::{Axes, Dims, check_axis, check_shape, copied, count, joined};
 use crate::{IntoAxes, IntoAxis, IntoShape, Result, Tensor, ensure, error};
 
 impl Tensor {

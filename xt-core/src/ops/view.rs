@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::layout::{Layout, Span, copied};
+use crate::layout::{Layout, Span};
 use crate::op::{Op, Spans, View};
 use crate::run::rearrange;
 use crate::run::value::Value;
-use crate::shape::{Axes, Dims, MAX_RANK, broadcast_shapes, joined, wrapped};
+use crate::shape::{Axes, Dims, MAX_RANK, broadcast_shapes, copied, joined, wrapped};
 use crate::{Result, Tensor, ensure, error};
 
 /// The spans that take all of a shape.

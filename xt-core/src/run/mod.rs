@@ -20,9 +20,9 @@ use smallvec::SmallVec;
 use self::launch::{allocate, fits_inline, launch};
 use self::value::{Cell, Inputs, Recipe, State, Value};
 use crate::backend::{Buffer, Operand, Output, Source};
-use crate::layout::{Layout, copied};
+use crate::layout::Layout;
 use crate::op::{Elementwise, Op, View};
-use crate::shape::{check_size, count};
+use crate::shape::{check_size, copied, count};
 use crate::{DType, Device, ErrorKind, Result, ensure};
 
 pub(crate) use self::execute::Held;

@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use super::graph::{Graph, Step};
 use super::value::Value;
 use crate::Result;
-use crate::layout::{Layout, copied};
+use crate::layout::Layout;
 use crate::op::{Elementwise, Op};
-use crate::shape::{Dims, inverse};
+use crate::shape::{Dims, copied, inverse};
 
 /// Runs a primitive on its operands' axes in another order, if all of them lie in memory so. The result does too.
 #[inline]

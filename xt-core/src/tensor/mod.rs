@@ -4,7 +4,6 @@ mod compare;
 pub(crate) mod data;
 mod display;
 mod read;
-pub(crate) mod typed;
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -13,11 +12,11 @@ use smallvec::SmallVec;
 
 use crate::batch::{Levels, run_batched};
 use crate::history::{self, Node, Origin, Record};
-use crate::layout::{Layout, copied};
+use crate::layout::Layout;
 use crate::op::{Elementwise, Op};
 use crate::run::value::Value;
 use crate::run::{overwrite, run, run_small};
-use crate::shape::count;
+use crate::shape::{copied, count};
 use crate::{DType, Device, Result, Scalar, ensure};
 
 pub use self::compare::{Tolerance, assert_close};

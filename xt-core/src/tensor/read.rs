@@ -164,7 +164,7 @@ impl Tensor {
         Self::from_value(self.value)
     }
 
-    pub(super) fn check_holds<T: Element>(&self, operation: &'static str) -> Result<()> {
+    pub(crate) fn check_holds<T: Element>(&self, operation: &'static str) -> Result<()> {
         let (dtype, wanted) = (self.dtype(), T::DTYPE);
         ensure!(dtype == wanted, DType, operation, "the tensor is {dtype}, not {wanted}; `cast` it first");
         Ok(())
@@ -176,7 +176,7 @@ impl Tensor {
     }
 
     /// The start of the computed buffer.
-    pub(super) fn host_start<T: Element>(&self, operation: &'static str) -> Result<*const T> {
+    pub(crate) fn host_start<T: Element>(&self, operation: &'static str) -> Result<*const T> {
         self.check_readable::<T>(operation)?;
         let start = self.value.cell.read(operation)?.host().filter(|_| self.is_cpu());
         let elsewhere =

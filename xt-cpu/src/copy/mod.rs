@@ -4,7 +4,7 @@ mod plane;
 
 use xt_core::layout::Layout;
 
-pub use self::plane::{Plane, plane, run};
+pub use self::plane::{Plane, plane};
 use crate::threads::{self, Shared};
 
 /// The sizes of a layout's last two axes.

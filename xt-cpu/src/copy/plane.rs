@@ -4,7 +4,8 @@ use fearless_simd::{Simd, SimdBase, u8x16, u16x16, u32x16, u64x8};
 use xt_core::layout::Layout;
 
 use crate::lane::{Shuffle, load, store, transposed, with_word};
-use crate::simd::{has_shuffles, keep_loop, prefetch, vectorized, with_simd};
+use crate::runs;
+use crate::simd::{has_shuffles, prefetch, vectorized, with_simd};
 use crate::threads::Shared;
 
 /// A matrix in memory: its first element, and the elements from one row to the next and one column to the next.
@@ -116,17 +117,17 @@ unsafe fn plane_of<S: Simd, T: Word>(simd: S, mut from: Plane, mut to: Plane, mu
             // Once some rows are there, the others are longer copies of those.
             plane(size_of::<T>(), from, to, 16, columns);
             for row in (16..rows).step_by(16) {
-                run(to.at::<T>(row, 0), to.at::<T>(0, 0).cast_const(), (rows - row).min(16) * columns);
+                runs::copy(to.at::<T>(row, 0), to.at::<T>(0, 0).cast_const(), (rows - row).min(16) * columns);
             }
         } else if to.column == 1 && from.column == 1 && columns > 3 {
             for row in 0..rows {
                 foresee(row);
-                run(to.at::<T>(row, 0), from.at::<T>(row, 0).cast_const(), columns);
+                runs::copy(to.at::<T>(row, 0), from.at::<T>(row, 0).cast_const(), columns);
             }
         } else if to.column == 1 && from.column == 0 {
             for row in 0..rows {
                 foresee(row);
-                fill(to.at::<T>(row, 0), *from.at::<T>(row, 0), columns);
+                runs::fill(to.at::<T>(row, 0), *from.at::<T>(row, 0), columns);
             }
         } else if to.column == 1 && from.row == 1 && rows.min(columns) >= T::SIDE {
             // The last square of each axis overlaps the one before.
@@ -215,50 +216,4 @@ impl<S: Simd, T: Word> Group<S, T> {
         }
         done
     }
-}
-
-/// Covers `$bytes` bytes by moves of a fixed size, of which the last overlaps. For short runs that beats a library call.
-macro_rules! in_moves {
-    ($to:ident, $bytes:ident, |$at:ident, $size:ident| $move:expr) => {
-        in_moves!($to, $bytes, $at, $size, $move, 64 32 16 8 4 2 1)
-    };
-    ($to:ident, $bytes:ident, $at:ident, $size:ident, $move:expr, $($sizes:literal)*) => {
-        $(if $bytes >= $sizes {
-            const $size: usize = $sizes;
-            let mut $at = 0;
-            // After the first, moves start on a cache line of the destination.
-            if $size == 64 && $bytes > 192 {
-                $move;
-                $at = 64 - $to.addr() % 64;
-            }
-            while $at + $size < $bytes {
-                $move;
-                $at += $size;
-                // Keeps the compiler from turning the loop back into that call.
-                keep_loop();
-            }
-            $at = $bytes - $size;
-            $move;
-        } else)* {}
-    };
-}
-
-/// Copies neighbouring elements.
-///
-/// # Safety
-/// Both runs must be valid, and apart.
-#[inline(always)]
-pub unsafe fn run<T>(to: *mut T, from: *const T, len: usize) {
-    let (to, from, bytes) = (to.cast::<u8>(), from.cast::<u8>(), len * size_of::<T>());
-    // SAFETY: as required.
-    unsafe { in_moves!(to, bytes, |at, SIZE| to.add(at).copy_from_nonoverlapping(from.add(at), SIZE)) }
-}
-
-#[inline(always)]
-unsafe fn fill<T: Word>(to: *mut T, value: T, len: usize) {
-    let (to, bytes) = (to.cast::<u8>(), len * size_of::<T>());
-    let word = bytemuck::pod_read_unaligned::<u64>(&bytemuck::cast_slice(&[value; 8])[..8]);
-    let line = [word; 8];
-    // SAFETY: the caller's run is valid. Moves smaller than an element never happen, since a run holds whole ones.
-    unsafe { in_moves!(to, bytes, |at, SIZE| to.add(at).copy_from_nonoverlapping(line.as_ptr().cast(), SIZE)) }
 }

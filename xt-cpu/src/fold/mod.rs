@@ -115,7 +115,11 @@ fn columns<T: Lane, F: Fold>(matrix: &[T], out: &mut [T], work: &mut [T]) {
         }
         // SAFETY: both have the rows of `upper`.
         unsafe {
-            crate::copy::run(work[lower.len()..].as_mut_ptr(), upper[lower.len()..].as_ptr(), upper.len() - lower.len())
+            crate::runs::copy(
+                work[lower.len()..].as_mut_ptr(),
+                upper[lower.len()..].as_ptr(),
+                upper.len() - lower.len(),
+            )
         };
         while rows > 4 {
             let (kept, folded) = work[..rows * inner].split_at_mut(rows.div_ceil(2) * inner);
@@ -125,7 +129,7 @@ fn columns<T: Lane, F: Fold>(matrix: &[T], out: &mut [T], work: &mut [T]) {
         rest = &work[..rows * inner];
     }
     // SAFETY: both have at least `inner` elements.
-    unsafe { crate::copy::run(out.as_mut_ptr(), rest.as_ptr(), inner) };
+    unsafe { crate::runs::copy(out.as_mut_ptr(), rest.as_ptr(), inner) };
     for row in rest[inner..].chunks_exact(inner) {
         accumulate::<T, F>(out, row);
     }

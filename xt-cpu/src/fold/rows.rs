@@ -202,6 +202,6 @@ unsafe fn short_rows<S: Simd, T: Lane, F: Fold>(
             }
             padded /= 2;
         }
-        crate::copy::run(out.as_mut_ptr(), work, rows);
+        crate::runs::copy(out.as_mut_ptr(), work, rows);
     }
 }

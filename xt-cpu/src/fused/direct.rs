@@ -6,7 +6,7 @@ use xt_core::op::Elementwise;
 
 use super::builder::converts;
 use crate::copy::{self, Plane};
-use crate::kernels::Input;
+use crate::input::Input;
 use crate::loops::{self, Loop, Tile};
 use crate::reader::tiles;
 use crate::threads::{self, Shared};

@@ -19,7 +19,7 @@ use xt_core::{DType, Result};
 use self::builder::Builder;
 use self::pass::Pass;
 pub use self::softmax::softmax;
-use crate::kernels::{Input, base_of, start_of};
+use crate::input::{Input, base_of, start_of};
 use crate::pool::Scratch;
 use crate::reader::{Access, TILE};
 use crate::threads::{self, Shared};

@@ -16,7 +16,7 @@ use super::pair::Pair;
 use super::program::{Memory, Program, Worker};
 use super::schedule::schedule;
 use crate::fold::{Folder, folder};
-use crate::kernels::Input;
+use crate::input::Input;
 use crate::pool::Scratch;
 use crate::reader::{TILE, tiles};
 use crate::threads::{self, Shared};

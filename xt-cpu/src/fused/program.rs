@@ -221,8 +221,9 @@ impl<'a> Worker<'a> {
             let stop = end.min(start + most).min(if cut.is_some() { self.boundary } else { end });
             for (load, reader) in readers.iter_mut() {
                 // SAFETY: the piece is in the caller's range.
-                values[load.value] =
-                    if load.is_scalar { reader.element(start) } else { unsafe { reader.tile(start, stop - start) } };
+                let first =
+                    unsafe { if load.is_scalar { reader.element(start) } else { reader.tile(start, stop - start) } };
+                values[load.value] = first;
             }
             loop {
                 let is_long = (*is_stretched || *outgrows_caches) && stop - start > STRETCH && !steps.is_empty();

@@ -9,7 +9,7 @@ use xt_core::op::{Along, Binary, Elementwise, Reduction, Unary};
 use super::builder::Builder;
 use super::pass::Pass;
 use super::{BLOCK, Kernel, loading};
-use crate::kernels::Input;
+use crate::input::Input;
 use crate::reader::Access;
 use crate::threads::{self, Shared};
 

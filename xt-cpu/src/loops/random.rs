@@ -56,7 +56,7 @@ fn fill<S: Simd, const WORDS: usize>(simd: S, tile: &Tile, stream: u32) {
         unsafe {
             write_blocks(simd, start / 4, stream, key, if count == round { out } else { spare.as_mut_ptr() }.cast());
             if count < round {
-                crate::copy::run(out, spare[start % 4..].as_ptr(), count);
+                crate::runs::copy(out, spare[start % 4..].as_ptr(), count);
             }
             (out, start) = (out.add(count), start + count);
         }

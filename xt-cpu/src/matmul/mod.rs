@@ -14,7 +14,7 @@ use self::blocked::{BLOCK_ROW_BYTES, Method, Product};
 use self::micro::{Strip, TILE_ROWS, tile_vectors};
 use crate::copy::{self, Plane};
 use crate::fused;
-use crate::kernels::Input;
+use crate::input::Input;
 use crate::lane::{Lane, with_total};
 use crate::pool::Scratch;
 use crate::simd::{has_masks, with_simd};

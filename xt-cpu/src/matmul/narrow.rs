@@ -9,7 +9,7 @@ use super::blocked::Product;
 use super::streamed;
 use crate::copy::{self, Plane};
 use crate::fused;
-use crate::kernels::Input;
+use crate::input::Input;
 use crate::pool::Scratch;
 use crate::threads::{self, Shared};
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use xt_core::{Result, ensure};
 
-use crate::kernels::Input;
+use crate::input::Input;
 use crate::lane::{Lane, load, store, with_word};
 use crate::pool::Scratch;
 use crate::reader::{Access, Reader, TILE, tiles};

@@ -2,6 +2,7 @@
 
 mod indexed;
 mod masked;
+mod picks;
 
 use std::ops::Range;
 
@@ -14,7 +15,7 @@ use xt_core::op::{Assembly, Write};
 pub use self::indexed::{gather, scatter};
 pub use self::masked::{compress, nonzero};
 use crate::copy::{self, Plane};
-use crate::kernels::Input;
+use crate::input::Input;
 use crate::lane::{Lane, Mask, Shuffle, load, store, with_ring, with_total};
 use crate::simd::{has_shuffles, keep_loop, vectorized, with_simd};
 use crate::threads::{self, Shared};

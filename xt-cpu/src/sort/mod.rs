@@ -15,7 +15,7 @@ use xt_core::{DType, Result, ensure};
 use self::keys::{Bits, Order};
 use self::quick::Sorter;
 pub use self::search::search;
-use crate::kernels::Input;
+use crate::input::Input;
 use crate::pool::Scratch;
 use crate::reader::{Access, Reader, tiles};
 use crate::simd::{vectorized, with_simd};

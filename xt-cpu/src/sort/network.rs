@@ -37,7 +37,7 @@ unsafe fn sort_in<S: Simd, K: Lane, const R: usize>(simd: S, from: *const K, to:
     let (whole, spare) = (len / lanes, spare[0].as_mut_slice().as_mut_ptr());
     // SAFETY: whole vectors lie within `len`, and the part of one goes by way of the spare.
     unsafe {
-        crate::copy::run(spare, from.add(whole * lanes), len % lanes);
+        crate::runs::copy(spare, from.add(whole * lanes), len % lanes);
         for (at, keys) in keys.iter_mut().enumerate() {
             if at <= whole {
                 *keys = load(simd, if at < whole { from.add(at * lanes) } else { spare });
@@ -49,7 +49,7 @@ unsafe fn sort_in<S: Simd, K: Lane, const R: usize>(simd: S, from: *const K, to:
                 store(keys, if at < whole { to.add(at * lanes) } else { spare });
             }
         }
-        crate::copy::run(to.add(whole * lanes), spare, len % lanes);
+        crate::runs::copy(to.add(whole * lanes), spare, len % lanes);
     }
 }
 

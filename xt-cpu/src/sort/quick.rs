@@ -41,8 +41,11 @@ impl<K: Lane + Ord> Sorter<K> {
         let whole = Part { range: 0..len, buffer: 0, budget: 2 * (len | 1).ilog2() + 8 };
         // SAFETY: parts do not overlap.
         unsafe {
-            if len > 256 && is_sorted(keys.slice::<K>(len)) {
+            if len > 256 && is_sorted::<K, false>(keys.slice(len)) {
                 return;
+            }
+            if len > 256 && is_sorted::<K, true>(keys.slice(len)) {
+                return with_simd!(simd => vectorized!(simd, keys.slice_mut::<K>(len).reverse()));
             }
             if len < 2 * SHARED_LEN {
                 return sorter.finish(whole);
@@ -106,11 +109,11 @@ impl<K: Lane + Ord> Sorter<K> {
     }
 }
 
-fn is_sorted<K: Lane>(keys: &[K]) -> bool {
+fn is_sorted<K: Lane, const REVERSED: bool>(keys: &[K]) -> bool {
     let pairs = keys.chunks(64).zip(keys[1..].chunks(64));
     with_simd!(simd => vectorized!(simd, {
         for (earlier, later) in pairs {
-            if earlier.iter().zip(later).fold(false, |falls, (a, b)| falls | (a > b)) {
+            if earlier.iter().zip(later).fold(false, |strays, (a, b)| strays | if REVERSED { a < b } else { a > b }) {
                 return false;
             }
         }

@@ -1,7 +1,7 @@
 //! Binary searches. Those of a tile step together, so that their reads overlap and none branches.
 
 use super::keys::{Bits, Order};
-use crate::kernels::Input;
+use crate::input::Input;
 use crate::lane::with_word;
 use crate::reader::{Access, Reader};
 use crate::simd::{vectorized, with_simd};

@@ -3,7 +3,7 @@
 use xt_core::op::Sort;
 
 use super::keys::{Bits, Order};
-use crate::kernels::Input;
+use crate::input::Input;
 use crate::reader::{Access, Reader, TILE};
 use crate::simd::{vectorized, with_simd};
 use crate::threads::{self, Shared};

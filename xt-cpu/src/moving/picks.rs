@@ -1,0 +1,137 @@
+//! Turning indices into checked distances in the indexed tensor.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use xt_core::backend::index_fault;
+use xt_core::layout::Layout;
+use xt_core::{DType, Result};
+
+use crate::input::Input;
+use crate::pool::Scratch;
+use crate::reader::{Access, Reader, TILE, tiles};
+use crate::simd::{vectorized, with_simd};
+use crate::threads::{self, Shared};
+
+pub struct Picks<'a> {
+    name: &'static str,
+    indexed: &'a Layout,
+    axis: usize,
+    batch: Layout,
+    indices: SmallVec<[(Shared, Access); 1]>,
+    /// The picks in all, and in each example of the batch.
+    pub count: usize,
+    pub each: usize,
+    /// Whether many examples all have the same indices.
+    pub is_shared: bool,
+}
+
+impl<'a> Picks<'a> {
+    pub fn new(name: &'static str, indexed: &'a Layout, axis: usize, indices: &[Input<'_>]) -> Self {
+        let (count, each) = (indices[0].layout.count(), indices[0].layout.shape[axis]);
+        let repeats = |input: &Input<'_>| input.layout.axes().take(axis).all(|(size, stride)| size == 1 || stride == 0);
+        let is_shared = count >= 256 && count >= 4 * each && indices.iter().all(repeats);
+        let indices = indices.iter().map(|input| (input.base, Access::of(input))).collect();
+        Self { name, indexed, axis, batch: indexed.only(0..axis).merged(), indices, count, each, is_shared }
+    }
+
+    /// The layout of what one pick takes.
+    pub fn picked(&self) -> Layout {
+        self.indexed.only(self.axis + self.indices.len()..self.indexed.shape.len()).merged()
+    }
+
+    /// Sets the distance of each pick from `start` on to that of its example.
+    fn start_examples(&self, start: usize, distances: &mut [isize]) {
+        let (size, stride) = self.batch.axes().last().unwrap_or((1, 0));
+        let (mut example, mut left) = (start / self.each, self.each - start % self.each);
+        let (mut distance, mut place, mut done) = (self.batch.distance(example), example % size, 0);
+        while done < distances.len() {
+            match distances[done..].first_chunk_mut() {
+                // A later example overwrites what is too much.
+                Some(chunk) if left <= 8 => *chunk = [distance; 8],
+                _ => distances[done..].iter_mut().take(left).for_each(|own| *own = distance),
+            }
+            (done, left, example, place) = (done + left, self.each, example + 1, place + 1);
+            (distance, place) =
+                if place < size { (distance + stride, place) } else { (self.batch.distance(example), 0) };
+        }
+    }
+
+    /// Calls `visit` with the first pick and the distances of each tile of some ranges.
+    pub unsafe fn each_tile(
+        &self,
+        ranges: impl Iterator<Item = Range<usize>>,
+        mut visit: impl FnMut(usize, &[isize]),
+    ) -> Result<()> {
+        let readers = self.indices.iter().map(|(base, access)| Reader::with_scratch(access, *base));
+        let mut readers: SmallVec<[_; 1]> = readers.collect();
+        let scratch = Scratch::bounded(8 * TILE);
+        for (start, len) in ranges.flat_map(tiles) {
+            // SAFETY: the scratch holds a tile.
+            let distances = unsafe { scratch.start.slice_mut::<isize>(len) };
+            self.start_examples(start, distances);
+            for ((reader, _), (size, stride)) in readers.iter_mut().zip(self.indexed.axes().skip(self.axis)) {
+                // SAFETY: the caller's ranges are in the indices.
+                let indices = unsafe { reader.tile(start, len).slice::<i64>(len) };
+                let wrapped = |index: i64| index.wrapping_add(index >> 63 & size as i64) as u64;
+                let mut are_inside = true;
+                with_simd!(simd => vectorized!(simd, for (distance, &index) in distances.iter_mut().zip(indices) {
+                    are_inside &= wrapped(index) < size as u64;
+                    *distance = distance.wrapping_add((wrapped(index) as isize).wrapping_mul(stride));
+                }));
+                if let Some(&index) =
+                    indices.iter().take_while(|_| !are_inside).find(|&&index| wrapped(index) >= size as u64)
+                {
+                    return Err(index_fault(self.name, index, size));
+                }
+            }
+            visit(start, distances);
+        }
+        Ok(())
+    }
+
+    /// Finds the distances of all the picks or, if they are shared, of the examples that fill a tile.
+    ///
+    /// # Safety
+    /// The indices must be valid.
+    pub unsafe fn locate(&self) -> Result<Located<'_>> {
+        let neighbours = self.batch.shape.last().map_or(1, |&size| size);
+        let len = if self.is_shared { self.each * (TILE / self.each).clamp(1, neighbours) } else { self.count };
+        let memory = Scratch::for_elements(self.name, DType::Int64, len)?;
+        // SAFETY: as required, and each pick has its own place in the scratch.
+        threads::try_split(len, 2 * len, |parts| unsafe {
+            self.each_tile(parts, |start, tile| memory.start.add(8 * start).slice_mut(tile.len()).copy_from_slice(tile))
+        })?;
+        Ok(Located { picks: self, memory, len, neighbours })
+    }
+}
+
+pub struct Located<'a> {
+    picks: &'a Picks<'a>,
+    memory: Scratch,
+    len: usize,
+    /// The examples in a row that are evenly spaced.
+    neighbours: usize,
+}
+
+impl Located<'_> {
+    pub fn distances(&self) -> &[isize] {
+        // SAFETY: they have been written.
+        unsafe { self.memory.start.slice(self.len) }
+    }
+
+    /// Calls `visit` with the first pick of each tile of a range, and with distances and what to add to all of them.
+    #[inline]
+    pub fn each_tile(&self, Range { mut start, end }: Range<usize>, mut visit: impl FnMut(usize, &[isize], isize)) {
+        let Picks { ref batch, each, is_shared, .. } = *self.picks;
+        while start < end {
+            let example = if is_shared { start / each } else { 0 };
+            let known =
+                if is_shared { self.len.min((self.neighbours - example % self.neighbours) * each) } else { self.len };
+            let distances = &self.distances()[start - example * each..known];
+            let len = distances.len().min(end - start).min(TILE);
+            visit(start, &distances[..len], batch.distance(example));
+            start += len;
+        }
+    }
+}

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use xt_core::DType;
 
-use super::micro::{self, Strip, TILE_ROWS, tile_vectors};
+use super::micro::{self, STRIP_ROWS, Strip, TILE_ROWS, tile_vectors};
 use crate::copy::{self, Plane};
 use crate::fold::{self, Pairing, SHORT_VECTORS};
 use crate::lane::Lane;
@@ -19,8 +19,8 @@ const SHALLOW_DEPTH: usize = 48;
 /// The bytes of one row of the block of `b` that the second-level cache holds.
 pub const BLOCK_ROW_BYTES: usize = 1536;
 
-/// The rows of `a` that are packed at once.
-const PACKED_ROWS: usize = 48;
+/// With this many bytes in the rows of `a` and `c`, those are prefetched.
+const FAR_BYTES: usize = 16 << 20;
 
 /// Matrices of at most this many bytes are read in place, in any order, from the first-level cache.
 const NEAR_BYTES: usize = 24 << 10;
@@ -130,13 +130,14 @@ impl Product {
         // Even strips, since a last one of a single vector would be slow.
         let vectors = n.div_ceil(lanes);
         let strip = lanes * vectors.div_ceil(vectors.div_ceil(tile_vectors::<S>()));
+        let is_large = k >= 128 && m * (a.row.unsigned_abs() + c.row.unsigned_abs()) * width >= FAR_BYTES;
         let is_near = |stride: isize| k * stride.unsigned_abs() * width <= NEAR_BYTES;
         let is_readable = has_masks::<S>() || b.row >= 0 && b.at::<T>(k - 1, n.next_multiple_of(lanes)).addr() <= b_end;
         let in_place =
             b.column == 1 && is_readable && (m <= 4 * TILE_ROWS || is_near(b.row) || b.row as usize <= strip);
         let packed_b = (!in_place).then(|| Scratch::bounded(k * n.next_multiple_of(strip) * width));
         let packed_a =
-            (a.column != 1 && !is_near(a.column) && m >= 16).then(|| Scratch::bounded(PACKED_ROWS * k * width));
+            (a.column != 1 && !is_near(a.column) && m >= 16).then(|| Scratch::bounded(STRIP_ROWS * k * width));
         let panel = |column: usize| match &packed_b {
             Some(packed) => {
                 Plane::dense(packed.start.add(column * k * width), strip.min(n - column).next_multiple_of(lanes))
@@ -162,15 +163,19 @@ impl Product {
                     copy::plane(width, from, to, band.min(k - term), strip.min(n - column));
                 }
             }
-            for first in (0..m).step_by(PACKED_ROWS) {
-                let (mut a, rows) = (a.from(first, 0, width), PACKED_ROWS.min(m - first));
+            for first in (0..m).step_by(STRIP_ROWS) {
+                let (mut a, rows) = (a.from(first, 0, width), STRIP_ROWS.min(m - first));
                 if let Some(packed) = &packed_a {
                     copy::plane(width, a, Plane::dense(packed.start, k), rows, k);
                     a = Plane::dense(packed.start, k);
                 }
                 for column in (0..n).step_by(strip) {
                     let (b, c, columns) = (panel(column), c.from(first, column, width), strip.min(n - column));
-                    micro::strip::<S, T>(simd, &Strip { a, b, c, depth: k, columns, accumulates }, rows);
+                    // Each strip asks for its share of the next rows of `a`.
+                    let share =
+                        |column: usize| if packed_a.is_none() && a.column == 1 { (k + lanes) * column / n } else { 0 };
+                    let foreseen = is_large.then(|| [share(column), share(column + columns)]);
+                    micro::strip::<S, T>(simd, &Strip { a, b, c, depth: k, columns, accumulates, foreseen }, rows);
                 }
             }
         }

@@ -1,11 +1,13 @@
 //! The inner loops of matrix products.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use crate::copy::Plane;
 use crate::fold::new_lanes;
 use crate::lane::{Lane, load, load_part, store, store_part};
-use crate::simd::{has_masks, registers, vectorized};
+use crate::simd::{has_masks, prefetch, registers, vectorized};
 
 /// The most vectors in a row of the tile that is kept in registers.
 pub const fn tile_vectors<S: Simd>() -> usize {
@@ -14,6 +16,9 @@ pub const fn tile_vectors<S: Simd>() -> usize {
 
 /// The rows of that tile.
 pub const TILE_ROWS: usize = 6;
+
+/// The most rows of a strip, which are packed at once.
+pub const STRIP_ROWS: usize = 48;
 
 /// A strip of a product: `c` gets, or gains, `a` times `b`.
 #[derive(Clone, Copy)]
@@ -26,6 +31,8 @@ pub struct Strip {
     /// At most a tile's.
     pub columns: usize,
     pub accumulates: bool,
+    /// The first and the end of the terms of `a` to prefetch, if the matrices may be out of cache.
+    pub foreseen: Option<[usize; 2]>,
 }
 
 /// Computes some rows of a strip.
@@ -68,6 +75,9 @@ unsafe fn in_tiles<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize, co
     vectorized!(simd, unsafe {
         let mut row = 0;
         while row < rows {
+            if let Some(terms) = strip.foreseen {
+                foresee::<T>(strip, row..row + ROWS, terms);
+            }
             row += match rows - row {
                 1 => tile::<S, T, VECTORS, 1, MASKED>(simd, strip, row),
                 2 | 3 => tile::<S, T, VECTORS, 2, MASKED>(simd, strip, row),
@@ -78,6 +88,17 @@ unsafe fn in_tiles<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize, co
     });
 }
 
+/// Asks for a tile of `c`, which is needed when its sums are done, and for some terms of the same rows of the next
+/// strips' `a`.
+#[inline(never)]
+fn foresee<T>(strip: &Strip, rows: Range<usize>, [first, end]: [usize; 2]) {
+    let line = 64 / size_of::<T>();
+    for row in rows {
+        (0..strip.columns + line).step_by(line).for_each(|column| prefetch(strip.c.at::<T>(row, column)));
+        (first..end).step_by(line).for_each(|term| prefetch(strip.a.at::<T>(row + STRIP_ROWS, term)));
+    }
+}
+
 /// Computes one tile in registers, and returns its rows.
 #[inline(always)]
 unsafe fn tile<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize, const MASKED: bool>(
@@ -85,7 +106,7 @@ unsafe fn tile<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize, const 
     strip: &Strip,
     first: usize,
 ) -> usize {
-    let Strip { a, b, c, depth, columns, accumulates } = *strip;
+    let Strip { a, b, c, depth, columns, accumulates, .. } = *strip;
     let (lanes, zero) = (T::Vector::<S>::LEN, T::Vector::<S>::splat(simd, T::ZERO));
     let (mut sums, last) = ([[zero; VECTORS]; ROWS], columns - (VECTORS - 1) * lanes);
     let (mut left, mut right) = (a.at::<T>(first, 0), b.at::<T>(0, 0));

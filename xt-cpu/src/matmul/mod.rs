@@ -46,7 +46,15 @@ unsafe fn batched<S: Simd, T: Lane>(simd: S, a: Input<'_>, b: Input<'_>, out: Sh
         && m.max(k) <= 32
     {
         // One small strip is done sooner than a method is chosen.
-        let strip = Strip { a: left, b: right, c: Plane::dense(out, n), depth: k, columns: n, accumulates: false };
+        let strip = Strip {
+            a: left,
+            b: right,
+            c: Plane::dense(out, n),
+            depth: k,
+            columns: n,
+            accumulates: false,
+            foreseen: None,
+        };
         // SAFETY: the caller's matrices are valid.
         unsafe { micro::strip::<S, T>(simd, &strip, m) };
         return Ok(());

@@ -127,6 +127,11 @@ impl Access {
         (1..=NEAR_BYTES).contains(&ahead) && self.layout.strides == other.layout.strides
     }
 
+    /// The bytes before the first element, if all are neighbours.
+    pub fn run_start(&self) -> Option<usize> {
+        (self.kind == Kind::Contiguous).then_some(self.layout.offset * self.width)
+    }
+
     pub fn width(&self) -> usize {
         self.width
     }

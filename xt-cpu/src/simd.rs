@@ -94,6 +94,9 @@ pub fn keep_loop() {
     std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
 }
 
+/// How many bytes ahead a stream is prefetched.
+pub const AHEAD: usize = 3072;
+
 /// Asks for the cache line at an address, which need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

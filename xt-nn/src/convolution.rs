@@ -6,6 +6,9 @@ use xt_core::{Index, Keep, Result, Scalar, Tensor, add, div, ensure, history, se
 /// The largest window that a pooling takes place by place. A larger one is a reduction.
 const UNROLLED: usize = 32;
 
+/// This many channels fill a vector.
+const MANY_CHANNELS: usize = 16;
+
 /// The options of a convolution over `N` axes.
 #[derive(Clone, Copy, Debug)]
 pub struct Conv<'a, const N: usize> {
@@ -47,13 +50,23 @@ impl<const N: usize> Pool<N> {
         Self { size, stride: size, padding: [0; N], dilation: [1; N] }
     }
 
-    /// The tensor with its last axes padded, and the windows along each of those, the last first.
-    fn over(&self, x: &Tensor, fill: Scalar) -> Result<(Tensor, impl Iterator<Item = Window>)> {
+    /// The axis of the channels.
+    fn channel_axis(x: &Tensor) -> Result<usize> {
         let shape = x.shape();
         let has_rank = (N + 1..=N + 2).contains(&shape.len());
         ensure!(has_rank, Shape, "", "needs channels and {N} more axes, after an optional batch, but got {shape:?}");
-        let first = shape.len() - N;
-        let widths: Vec<_> = std::iter::repeat_n(0, first).chain(self.padding).map(|width| [width; 2]).collect();
+        Ok(shape.len() - N - 1)
+    }
+
+    /// Pads the axes from `first` on, and gives their windows, the last first.
+    fn over(
+        &self,
+        x: &Tensor,
+        first: usize,
+        fill: Scalar,
+    ) -> Result<(Tensor, impl Iterator<Item = Window> + use<'_, N>)> {
+        let mut widths = vec![[0; 2]; x.ndim()];
+        widths[first..first + N].copy_from_slice(&self.padding.map(|width| [width; 2]));
         let padded = if self.padding == [0; N] { x.clone() } else { x.pad(&widths, fill)? };
         let window = move |at: usize| Window {
             axis: first + at,
@@ -75,8 +88,12 @@ impl<const N: usize> Pool<N> {
         let Self { size, padding, .. } = self;
         let is_modest = (0..N).all(|at| padding[at] <= size[at] / 2);
         ensure!(is_modest, Argument, "", "the padding {padding:?} is more than half the size {size:?}");
-        let (padded, mut windows) = self.over(x, fill)?;
-        windows.try_fold(padded, |x, window| {
+        let channel = Self::channel_axis(x)?;
+        // Channels that are last in memory, as a convolution leaves them, stay so.
+        let is_last = x.shape()[channel] >= MANY_CHANNELS && x.moveaxis(channel, -1)?.is_contiguous();
+        let moved = if is_last { x.ndim() - 1 } else { channel };
+        let (padded, mut windows) = self.over(&x.moveaxis(channel, moved)?, channel + usize::from(!is_last), fill)?;
+        let pooled = windows.try_fold(padded, |x, window| {
             if window.size > UNROLLED {
                 return reduce(x.dilated_windows(window)?, window.axis);
             }
@@ -89,7 +106,8 @@ impl<const N: usize> Pool<N> {
                 x.index(index)
             };
             (1..window.size).try_fold(place(0)?, |so_far, next| combine(so_far, place(next)?))
-        })
+        });
+        pooled?.moveaxis(moved, channel)
     }
 
     fn max(&self, x: &Tensor) -> Result<Tensor> {
@@ -112,8 +130,33 @@ impl<const N: usize> Pool<N> {
     }
 }
 
+/// Convolutions as products with a copy of the windows. Each axis of places moves to where the product needs it at
+/// once, so that its gradient is added up in long runs.
+impl<const N: usize> Pool<N> {
+    /// A product for each example and group, whose rows run along the positions.
+    fn convolve_channels_first(&self, x: &Tensor, channel: usize, weight: &Tensor, groups: usize) -> Result<Tensor> {
+        let (padded, mut windows) = self.over(x, channel + 1, 0.into())?;
+        let axis = channel + N;
+        let windowed = windows
+            .try_fold(padded, |x, window| x.dilated_windows(Window { axis, ..window })?.moveaxis(axis, channel + 1))?;
+        let (batch, positions) = (&x.shape()[..channel], &windowed.shape()[axis + 1..]);
+        let (outputs, terms) = (weight.shape()[0], weight.shape()[1..].iter().product());
+        let columns = windowed.reshape([batch, &[groups, terms, positions.iter().product()]].concat())?;
+        let product = weight.reshape([groups, outputs / groups, terms])?.matmul(&columns)?;
+        product.reshape([batch, &[outputs], positions].concat())
+    }
+
+    /// One product, whose rows run along the channels. The result has those last in memory.
+    fn convolve_channels_last(&self, x: &Tensor, channel: usize, weight: &Tensor) -> Result<Tensor> {
+        let (padded, mut windows) = self.over(&x.moveaxis(channel, -1)?, channel, 0.into())?;
+        let windowed =
+            windows.try_fold(padded, |x, window| x.dilated_windows(window)?.moveaxis(window.axis, channel + N))?;
+        let filters = weight.permute(Vec::from_iter((2..N + 2).chain([1, 0])))?.flatten_axes(0, N)?;
+        windowed.flatten_axes(channel + N, -1)?.matmul(&filters)?.moveaxis(-1, channel)
+    }
+}
+
 impl<const N: usize> Conv<'_, N> {
-    /// The windows become the columns of a matrix for each example and group, which the weights multiply.
     fn apply(&self, x: &Tensor, weight: &Tensor) -> Result<Tensor> {
         let (Self { stride, padding, dilation, groups, .. }, filters) = (*self, weight.shape());
         let Some((&[outputs, inputs], &size)) =
@@ -126,20 +169,14 @@ impl<const N: usize> Conv<'_, N> {
             ));
         };
         let pool = Pool { size, stride, padding, dilation };
-        let (padded, mut windows) = pool.over(x, 0.into())?;
-        let (batch, channels) = (&x.shape()[..x.ndim() - N - 1], x.shape()[x.ndim() - N - 1]);
-        let divides = groups > 0 && inputs.checked_mul(groups) == Some(channels) && outputs % groups == 0;
+        let channel = Pool::<N>::channel_axis(x)?;
+        let divides = groups > 0 && inputs.checked_mul(groups) == Some(x.shape()[channel]) && outputs % groups == 0;
         ensure!(divides, Shape, "", "a weight of shape {filters:?} in {groups} groups does not suit {:?}", x.shape());
-        // Each axis of places goes in front at once, so that its gradient is added up in long runs.
-        let first = batch.len() + 1;
-        let windowed = windows.try_fold(padded, |x, window| {
-            let axis = first + N - 1;
-            x.dilated_windows(Window { axis, ..window })?.moveaxis(axis, first)
-        })?;
-        let (positions, terms) = (&windowed.shape()[first + N..], inputs * size.iter().product::<usize>());
-        let columns = windowed.reshape([batch, &[groups, terms, positions.iter().product()]].concat())?;
-        let product = weight.reshape([groups, outputs / groups, terms])?.matmul(&columns)?;
-        let result = product.reshape([batch, &[outputs], positions].concat())?;
+        let result = if groups == 1 && outputs >= MANY_CHANNELS {
+            pool.convolve_channels_last(x, channel, weight)?
+        } else {
+            pool.convolve_channels_first(x, channel, weight, groups)?
+        };
         let Some(bias) = self.bias else { return Ok(result) };
         ensure!(bias.shape() == [outputs], Shape, "", "the bias has the shape {:?}, not [{outputs}]", bias.shape());
         add(result, bias.reshape([&[outputs][..], &[1; N]].concat())?)

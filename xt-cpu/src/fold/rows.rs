@@ -94,6 +94,9 @@ unsafe fn in_vectors<S: Simd, T: Lane, F: Fold>(
         if last > 3 * lanes {
             let mut totals = [identity; 4];
             while at + 3 * lanes < last {
+                for line in 0..4 * lanes * size_of::<T>() / 64 {
+                    row.prefetch(at + line * 64 / size_of::<T>());
+                }
                 let mut terms = totals;
                 for (total, term) in totals.iter_mut().zip(&mut terms) {
                     *term = row.vector(simd, at);

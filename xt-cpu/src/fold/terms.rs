@@ -4,6 +4,7 @@ use fearless_simd::prelude::*;
 
 use crate::copy::Plane;
 use crate::lane::{Lane, load};
+use crate::simd::{AHEAD, prefetch};
 
 /// The terms of a row, and of the rows after it. Whatever is asked for must be in the memory behind them.
 pub trait Terms<T: Lane>: Copy {
@@ -11,6 +12,10 @@ pub trait Terms<T: Lane>: Copy {
     fn row(self, row: usize) -> Self;
     unsafe fn element(self, at: usize) -> T;
     unsafe fn vector<S: Simd>(self, simd: S, at: usize) -> T::Vector<S>;
+
+    /// Asks for the memory well past an element, which need not be valid.
+    #[inline(always)]
+    fn prefetch(self, _at: usize) {}
 }
 
 /// A plane with contiguous rows. If `SAME`, they are all one row, whose loads the compiler then shares.
@@ -33,6 +38,13 @@ impl<T: Lane, const SAME: bool> Terms<T> for Rows<SAME> {
     unsafe fn vector<S: Simd>(self, simd: S, at: usize) -> T::Vector<S> {
         // SAFETY: as the trait requires.
         unsafe { load(simd, self.0.start.cast::<T>().add(at)) }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, at: usize) {
+        if !SAME {
+            prefetch(self.0.start.add(at * size_of::<T>() + AHEAD).0);
+        }
     }
 }
 
@@ -81,5 +93,11 @@ impl<T: Lane, A: Terms<T>, B: Terms<T>, const GAP: bool> Terms<T> for Paired<A, 
         // SAFETY: as the trait requires.
         let (a, b) = unsafe { (self.0.vector(simd, at), self.1.vector(simd, at)) };
         if GAP { (a - b) * (a - b) } else { a * b }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, at: usize) {
+        self.0.prefetch(at);
+        self.1.prefetch(at);
     }
 }

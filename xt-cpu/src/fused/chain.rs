@@ -12,14 +12,11 @@ use xt_core::op::{Binary, Comparison, Elementwise, Unary};
 
 use crate::lane::{load, load_part, store, store_part};
 use crate::loops::halves;
-use crate::simd::{prefetch, registers, vector_bytes, vectorized, with_simd};
+use crate::simd::{AHEAD, prefetch, registers, vector_bytes, vectorized, with_simd};
 use crate::threads::Shared;
 
 /// The most bytes of one value's block.
 pub const BLOCK_BYTES: usize = 16 * 64;
-
-/// How many bytes ahead a stream is prefetched.
-const AHEAD: usize = 3072;
 
 /// What one link does to the accumulator `a`, with its operand `x`.
 #[derive(Clone, Copy, PartialEq)]

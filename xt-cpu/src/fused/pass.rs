@@ -124,8 +124,9 @@ impl Pass {
     unsafe fn reduce(&self, memory: &Memory<'_>, range: Range<usize>, along: Along) -> Result<()> {
         let slab = along.len * along.inner;
         let computed = self.sinks.len() - self.pairs.len();
-        // A lone pair stores nothing, and no one reads its rows again.
-        let span = if (computed, self.pairs.len()) == (0, 1) { range.len() } else { TILE };
+        let run = self.program.lone_run(memory);
+        // Rows that are read in place, and once, need not fit a tile together.
+        let span = if self.sinks.len() == 1 && (computed == 0 || run.is_some()) { range.len() } else { TILE };
         let tree = Tree::new(Along { outer: range.len() / slab, ..along });
         let partials = Along { outer: tree.along.outer, len: tree.partials, inner: along.inner };
         let count = partials.outer * partials.len * partials.inner;
@@ -143,11 +144,12 @@ impl Pass {
                 for units in parts {
                     tree.walk(units, span, |start, len, position, step| {
                         let totals = |at: usize| targets[at].add(position * self.sinks[at].dtype.size());
-                        if computed > 0 {
+                        if computed > 0 && run.is_none() {
                             worker.tile(range.start + start, len);
                         }
                         for (at, sink) in self.sinks[..computed].iter().enumerate() {
-                            step.apply(sink, worker.kept(sink.value), len, totals(at));
+                            let in_place = run.map(|first| first.add((range.start + start) * sink.dtype.size()));
+                            step.apply(sink, in_place.unwrap_or_else(|| worker.kept(sink.value)), len, totals(at));
                         }
                         for (at, pair) in pairs.iter_mut().enumerate() {
                             let Step::Whole(rows) = step else { unreachable!("a pair is summed along rows") };

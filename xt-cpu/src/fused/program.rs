@@ -38,6 +38,12 @@ pub struct Program {
 }
 
 impl Program {
+    /// The first element of the one value, if that is a contiguous load and there is nothing to compute.
+    pub fn lone_run(&self, memory: &Memory<'_>) -> Option<Shared> {
+        let ([load], []) = (&self.loads[..], &self.steps[..]) else { return None };
+        load.access.run_start().map(|bytes| memory(load.place).add(bytes))
+    }
+
     /// The value that a chain stores after everything has been loaded, if any.
     fn stored_last(&self) -> Option<usize> {
         let Step::Chain(_, links) = self.steps.last()? else { return None };

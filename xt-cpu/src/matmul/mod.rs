@@ -23,6 +23,9 @@ use crate::threads::{self, Shared};
 /// Longer sums are cut into pieces, which threads can share, and which are added pairwise.
 const MAX_TERMS: usize = 8192;
 
+/// The same if the result is small, but takes tiles.
+const PIECE_TERMS: usize = 768;
+
 /// # Safety
 /// The operands must be valid and suit the primitive, and `out` must have room for the result.
 pub unsafe fn run(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
@@ -85,8 +88,15 @@ unsafe fn batched<S: Simd, T: Lane>(simd: S, a: Input<'_>, b: Input<'_>, out: Sh
         };
         batches.iter_mut().for_each(|batches| batches.reverse());
     }
-    let (count, pieces) = (batches.as_ref().map_or(1, |batches| batches[0].count()), k.div_ceil(MAX_TERMS));
-    let pieces = if m * n > 1 << 16 && product.method::<S, T>(a.dtype) != Method::Dots { 1 } else { pieces };
+    let count = batches.as_ref().map_or(1, |batches| batches[0].count());
+    let pieces = match product.method::<S, T>(a.dtype) {
+        Method::Tiles(_) if m * n > 1 << 16 => 1,
+        // Threads that divided so small a result would each pack all of an operand.
+        Method::Tiles(_) if count == 1 && m.min(n) > TILE_ROWS && k >= 2 * PIECE_TERMS => {
+            k.div_ceil(2 * PIECE_TERMS) * 2
+        }
+        _ => k.div_ceil(MAX_TERMS),
+    };
     // SAFETY: the caller's matrices are valid, and each scratch has room for what is written to it.
     unsafe {
         let flipped = if is_flipped && m.min(n) > 1 {
@@ -177,7 +187,11 @@ unsafe fn in_parallel<S: Simd, T: Lane>(
     }
     // Dividing the columns costs more reads of `a`, and dividing the rows more packing of `b`.
     let threads = threads::thread_count();
-    let wanted = if count >= 4 * threads { 1 } else { threads * (cost / threads / (4 << 20)).clamp(1, 4) };
+    let wanted = if count >= 4 * threads || pieces > 1 && count.is_multiple_of(threads) {
+        1
+    } else {
+        threads * (cost / threads / (4 << 20)).clamp(1, 4)
+    };
     let strips = n.div_ceil(strip);
     let is_even =
         |parts: &usize| wanted.is_multiple_of(*parts) && (strips.div_ceil(*parts) * strip * parts) * 8 <= n * 9;

@@ -32,6 +32,43 @@ macro_rules! against_pytorch {
     )*};
 }
 
+/// Many channels take another way through the library than the fixtures' few.
+#[test]
+fn many_channels_give_what_each_gives_alone() -> Result<()> {
+    let make = |seed| xt::make().dtype(Float64).seed(seed);
+    let (conv, pool) = (
+        Conv { stride: [2, 1], padding: [1, 2], dilation: [1, 2], ..Conv::default() },
+        Pool { stride: [2, 1], padding: [1, 0], ..Pool::new([3, 2]) },
+    );
+    let image = |x: &Tensor, weight: &Tensor| {
+        let maps = conv2d(x, weight, conv)?.relu();
+        Ok(max_pool2d(&maps, pool)? + avg_pool2d(&maps, pool)?)
+    };
+    let line = |x: &Tensor, weight: &Tensor| {
+        max_pool1d(&conv1d(x, weight, Conv { stride: [2], padding: [3], ..Conv::default() })?, Pool::new([2]))
+    };
+    type Layer<'a> = &'a dyn Fn(&Tensor, &Tensor) -> Result<Tensor>;
+    let layers: [(Layer<'_>, &[usize], &[usize]); 3] = [
+        (&image, &[2, 3, 9, 8], &[17, 3, 3, 2]),
+        (&image, &[3, 9, 8], &[16, 3, 2, 3]),
+        (&line, &[2, 4, 11], &[19, 4, 3]),
+    ];
+    for (layer, shape, filters) in layers {
+        let (inputs, channel) = ((make(1).randn(shape)?, make(2).randn(filters)?), shape.len() + 1 - filters.len());
+        let both = |f: Layer<'_>| {
+            let (result, pullback) = xt::vjp(&inputs, |(x, weight)| f(x, weight))?;
+            let (of_x, of_weight) = pullback.call(make(3).randn(result.shape())?)?;
+            Result::Ok([result, of_x, of_weight])
+        };
+        let alone = |x: &Tensor, weight: &Tensor| {
+            let each = weight.iter()?.map(|filter| layer(x, &filter.unsqueeze(0)?));
+            xt::concatenate(each.collect::<Result<Vec<_>>>()?, channel)
+        };
+        assert_all_close(&both(layer)?, &both(&alone)?);
+    }
+    Ok(())
+}
+
 mod matches_pytorch {
     use xt::nn::{self, Attention, Conv, Norm, Pool};
 

@@ -93,7 +93,12 @@ impl Gpt2 {
                 mlp_norm: part("ln_2")?,
                 mlp_in: part("mlp.c_fc")?,
                 mlp_out: part("mlp.c_proj")?,
-                cache: xt::make().dtype(dtype).zeros([2, config.n_head, capacity, config.n_embd / config.n_head.max(1)])?,
+                cache: xt::make().dtype(dtype).zeros([
+                    2,
+                    config.n_head,
+                    capacity,
+                    config.n_embd / config.n_head.max(1),
+                ])?,
             })
         };
         let (tokens, positions) = (read("wte.weight")?, read("wpe.weight")?);

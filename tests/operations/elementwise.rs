@@ -175,7 +175,10 @@ fn wide_integers_divide_exactly_at_every_magnitude() {
         for divisor in near.into_iter().chain([-3, -1, 1, 7]) {
             let floor = |a: i64| if divisor > 0 { a.div_euclid(divisor) } else { (-a).div_euclid(-divisor) };
             assert_eq!(xt::tensor(near).floor_div(divisor).unwrap(), xt::tensor(near.map(floor)));
-            assert_eq!(xt::tensor(near) % divisor, xt::tensor(near.map(|a| a - floor(a) * divisor)));
+            assert_eq!(
+                xt::tensor(near) % divisor,
+                xt::tensor(near.map(|a| a.wrapping_sub(floor(a).wrapping_mul(divisor))))
+            );
         }
     }
 }

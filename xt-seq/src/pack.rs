@@ -2,7 +2,7 @@
 
 use xt_core::{Result, Tensor, concatenate, ensure, error, ix};
 
-use crate::rows::{cut, indices, lengths_of, pick, starts};
+use crate::rows::{indices, lengths_of, pick, starts};
 use crate::schedule::{Lengths, Schedule};
 use crate::{PackedSequence, SequenceLayout};
 
@@ -119,5 +119,5 @@ pub fn unpack_sequence(packed: &PackedSequence) -> Result<Vec<Tensor>> {
             list.extend((0..length).map(|step| schedule.row(sequence, step) as i64));
         }
     })?;
-    cut(&rows, &schedule.lengths)
+    rows.split(&schedule.lengths, 0)
 }

@@ -30,15 +30,6 @@ pub fn reorder(name: &'static str, rows: &Tensor, order: &[usize]) -> Result<Ten
     pick(name, rows, order.len(), |list| list.extend(order.iter().map(|&at| at as i64)))
 }
 
-/// Cuts the rows into runs of these sizes.
-pub fn cut(rows: &Tensor, sizes: &[usize]) -> Result<Vec<Tensor>> {
-    if !rows.dtype().is_half() {
-        return rows.split(sizes, 0);
-    }
-    // The gradients of slices add up in place, and so in linear time, only in the wide dtype.
-    Ok(rows.cast(rows.dtype().widened()).split(sizes, 0)?.iter().map(|run| run.cast(rows.dtype())).collect())
-}
-
 /// Where each run starts, if runs of these sizes follow each other.
 pub fn starts(sizes: &[usize]) -> impl Iterator<Item = usize> {
     sizes.iter().scan(0, |end: &mut usize, &size| Some(std::mem::replace(end, end.saturating_add(size))))

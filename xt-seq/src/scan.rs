@@ -4,7 +4,7 @@ use xt_core::transform::tree::check_same_structure;
 use xt_core::{Result, Tensor, Tree, concatenate, ensure, ix};
 
 use crate::PackedSequence;
-use crate::rows::{cut, reorder};
+use crate::rows::reorder;
 
 const NAME: &str = "scan";
 
@@ -51,7 +51,7 @@ impl PackedSequence {
         // For each tensor of the state, the rows of the sequences that have ended, the shortest first.
         let mut ended = vec![Vec::new(); state.tensors().len()];
         let mut outputs = Vec::with_capacity(sizes.len());
-        for (step, inputs) in cut(self.data(), sizes)?.iter().enumerate() {
+        for (step, inputs) in self.data().split(sizes, 0)?.iter().enumerate() {
             let (output, next) = cell(inputs, &state)?;
             check_rows("the cell's output", &output, sizes[step])?;
             check_same_structure(NAME, &state, &next)?;

@@ -34,7 +34,7 @@ struct Options {
     /// Makes sampling repeatable
     #[arg(long)]
     seed: Option<u64>,
-    /// The dtype of the weight matrices
+    /// The dtype of the weight matrices and the cache
     #[arg(long, default_value = "float32", value_parser = ["float32", "float16", "bfloat16"])]
     dtype: String,
     /// Saves the logits of each added token to this .npy file

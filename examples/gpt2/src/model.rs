@@ -108,8 +108,9 @@ impl Gpt2 {
 
     /// Reads more tokens, and returns the logits of the one to follow.
     pub fn forward(&mut self, tokens: &[u32]) -> Result<Tensor> {
-        let states: Vec<_> = tokens.chunks(PIECE).map(|piece| self.last_state(piece)).collect::<Result<_>>()?;
-        let last = self.norm.norm(&states[states.len() - 1], self.config.layer_norm_epsilon)?;
+        let (first, rest) = tokens.split_at(tokens.len().min(PIECE));
+        let state = rest.chunks(PIECE).try_fold(self.last_state(first)?, |_, piece| self.last_state(piece))?;
+        let last = self.norm.norm(&state, self.config.layer_norm_epsilon)?;
         Ok(self.tokens.matmul(&last.cast(self.tokens.dtype()))?.cast(Float32))
     }
 

@@ -164,7 +164,7 @@ fn share(len: usize, parts: usize, cost: usize, body: &Body<'_>) -> bool {
         return false;
     }
     let claimed = (0..threads).map(|_| Padded(AtomicUsize::new(0))).collect();
-    // With uneven shares the last part would change hands from one loop to the next, and its data caches.
+    // With uneven shares the last part would change hands from one loop to the next, and its data move between caches.
     let parts = if parts == len { parts } else { parts / threads * threads };
     let job = Job { body, len, parts: parts.min(threads * PARTS_PER_THREAD), claimed, panic: Mutex::new(None) };
     JOB.0.store(std::ptr::from_ref(&job).cast_mut().cast(), SeqCst);

@@ -69,21 +69,15 @@ impl Padding {
         Ok((checked.map_err(|error| error.within(name))?, shape))
     }
 
-    /// Pads the sequences whose steps are the rows of `data`, where `row` finds a sequence's step.
-    fn apply(
-        self,
-        name: &'static str,
-        data: &Tensor,
-        lengths: &[usize],
-        row: impl Fn(usize, usize) -> usize,
-    ) -> Result<Tensor> {
+    fn unpack(self, packed: &PackedSequence) -> Result<Tensor> {
+        let (name, data, lengths) = ("pad_packed_sequence", packed.data(), packed.lengths());
         let (filler, shape) = self.filler(name, &[data], lengths)?;
         let (outer, inner) = (shape[0], shape[1]);
         let padded = || {
             let rows = concatenate([data, &filler], 0)?;
             let position = |a, b| {
                 let [step, sequence] = self.layout.arranged(a, b);
-                if step < lengths[sequence] { row(sequence, step) as i64 } else { -1 }
+                if step < lengths[sequence] { packed.schedule.row(sequence, step) as i64 } else { -1 }
             };
             // Steps of no elements need no positions, however many they are.
             if rows.numel() == 0 {
@@ -153,8 +147,7 @@ fn pad_list(sequences: &[&Tensor], padding: Padding) -> Result<Tensor> {
 /// # Errors
 /// If the total length is less than the longest, or an integer value does not fit an integer dtype.
 pub fn pad_packed_sequence(packed: &PackedSequence, padding: Padding) -> Result<(Tensor, Vec<usize>)> {
-    let row = |sequence, step| packed.schedule.row(sequence, step);
-    Ok((padding.apply("pad_packed_sequence", packed.data(), packed.lengths(), row)?, packed.lengths().to_vec()))
+    Ok((padding.unpack(packed)?, packed.lengths().to_vec()))
 }
 
 /// Which of `steps` steps come before each length. The time axis is inserted at `axis`: for a vector of lengths, 0

@@ -162,8 +162,7 @@ impl Tensor {
         self.triangle("tril", k.saturating_add(1), [true, false])
     }
 
-    /// Keeps the elements that pass a test of their column, and of the column at which their row meets a diagonal.
-    /// `is_kept` is for the diagonals below the `k`th, and for the others.
+    /// Keeps or zeroes whole diagonals. `is_kept` is for those below the `k`th, and for the others.
     fn triangle(&self, name: &'static str, k: isize, is_kept: [bool; 2]) -> Result<Self> {
         let (_, rows, columns) = self.matrices(name)?;
         if self.numel() == 0 {

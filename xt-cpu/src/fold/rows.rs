@@ -126,8 +126,9 @@ fn halved<S: Simd, V: SimdBase<S>, F: Fold>(first: V, second: V) -> V {
 /// Folds short rows. Many rows share each vector, and are halved until one element is left.
 ///
 /// # Safety
-/// As for [`rows`], and `work` must have room for each row, padded to a power of two or cut to a vector, and for two vectors.
-/// Grouped rows must be one or fill groups, and each must start a whole vector. The bits are the same either way.
+/// As for [`rows`], and `work` must have room for each row, padded to a power of two or cut to a vector, and for
+/// two vectors. Grouped rows must be one or fill groups, and each must start a whole vector. The bits are the same
+/// either way.
 #[inline(always)]
 unsafe fn short_rows<S: Simd, T: Lane, F: Fold>(
     simd: S,

@@ -129,7 +129,8 @@ fn chainable(calls: &[Call], start: usize) -> Range<usize> {
     start..start + 1 + calls[start + 1..].iter().take_while(|call| own.is_some() && dtype(call) == own).count()
 }
 
-/// A chain's masks have the processor's own form, which only its own selections can read. This leaves all other masks to loops.
+/// A chain's masks have the processor's own form, which only its own selections can read. This leaves all other
+/// masks to loops.
 fn unchain_outer_masks(calls: &mut [Call], values: &[Value]) {
     let mut start = 0;
     while start < calls.len() {

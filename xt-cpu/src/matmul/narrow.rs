@@ -6,6 +6,7 @@ use xt_core::shape::{Dims, inverse};
 use xt_core::{DType, Result};
 
 use super::blocked::Product;
+use super::micro::STRIP_ROWS;
 use super::streamed;
 use crate::copy::{self, Plane};
 use crate::fused;
@@ -131,7 +132,7 @@ unsafe fn by_rows(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
     // SAFETY: the caller's operands are valid, and each part has its own rows.
     unsafe {
         let right = Widened::of(b)?;
-        in_parts(m, (PART / k.max(n)).max(48), |rows| {
+        in_parts(m, (PART / k.max(n)).max(STRIP_ROWS), |rows| {
             let left = Widened::of(Input { layout: &a.layout.sliced(&[rows]), ..a })?;
             let out = out.add(rows.start * n * a.dtype.size());
             narrowed(a.dtype, rows.len * n, out, |sums| super::run(left.input(), right.input(), sums))

@@ -5,7 +5,7 @@ use xt_core::DType;
 
 use super::blocked::Product;
 use crate::fold::new_lanes;
-use crate::lane::{load, load_part, store, store_part};
+use crate::lane::{Lane, load, load_part, store, store_part};
 use crate::loops::halves::widened;
 use crate::simd::{prefetch, vectorized, with_simd};
 use crate::threads;
@@ -41,11 +41,6 @@ pub unsafe fn run(product: Product, dtype: DType) {
     });
 }
 
-#[inline(always)]
-fn multiply_add<S: Simd>(a: S::f32s, b: S::f32s, c: S::f32s) -> S::f32s {
-    <f32 as crate::lane::Lane>::multiply_add::<S>(a, b, c)
-}
-
 /// Adds multiples of the rows of `b` to those of `c`.
 #[inline(always)]
 unsafe fn by_rows<S: Simd, const BRAIN: bool>(simd: S, Product { a, b, c, m, k, n, .. }: Product) {
@@ -66,7 +61,7 @@ unsafe fn by_rows<S: Simd, const BRAIN: bool>(simd: S, Product { a, b, c, m, k, 
                         let from = rows.at::<u16>(term, 0).add(at);
                         // The rows are too short for the processor to foresee the next ones.
                         prefetch(from.wrapping_offset(ABREAST as isize * b.row));
-                        sum = multiply_add::<S>(factor, widened::<S, _, BRAIN>(simd, from, lanes), sum);
+                        sum = f32::multiply_add::<S>(factor, widened::<S, _, BRAIN>(simd, from, lanes), sum);
                     }
                     store(sum, to.add(at));
                     at += lanes;
@@ -76,7 +71,8 @@ unsafe fn by_rows<S: Simd, const BRAIN: bool>(simd: S, Product { a, b, c, m, k, 
                     let mut sum = if first == 0 { zero } else { load_part(simd, to.add(at), count) };
                     for term in 0..terms {
                         let factor = S::f32s::splat(simd, *a.at(row, first + term));
-                        sum = multiply_add::<S>(factor, widened::<S, _, BRAIN>(simd, rows.at(term, at), count), sum);
+                        sum =
+                            f32::multiply_add::<S>(factor, widened::<S, _, BRAIN>(simd, rows.at(term, at), count), sum);
                     }
                     store_part(sum, to.add(at), count);
                     at += lanes;
@@ -102,12 +98,12 @@ unsafe fn by_columns<S: Simd, const BRAIN: bool>(simd: S, Product { a, b, c, m, 
                     for (sum, column) in sums.iter_mut().zip(columns) {
                         prefetch(column.add(at).wrapping_offset(ABREAST as isize * b.column));
                         let terms = widened::<S, _, BRAIN>(simd, column.add(at), lanes);
-                        *sum = multiply_add::<S>(load(simd, factors.add(at)), terms, *sum);
+                        *sum = f32::multiply_add::<S>(load(simd, factors.add(at)), terms, *sum);
                     }
                 }
                 for (at, (sum, column)) in sums.into_iter().zip(columns).enumerate() {
                     let terms = widened::<S, _, BRAIN>(simd, column.add(last), lanes);
-                    let whole = is_new.select(multiply_add::<S>(load(simd, factors.add(last)), terms, sum), sum);
+                    let whole = is_new.select(f32::multiply_add::<S>(load(simd, factors.add(last)), terms, sum), sum);
                     *c.at(row, (first + at).min(n - 1)) = whole.reduce_sum();
                 }
             }

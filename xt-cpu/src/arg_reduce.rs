@@ -1,16 +1,14 @@
 //! The index of each row's extreme: the best tile is found with vectors, and only that one is searched.
 
-use std::ops::Range;
-
 use fearless_simd::prelude::*;
 use xt_core::op::Reduction;
 use xt_core::{DType, Result};
 
-use crate::fold::{self, Fold, Max, Min};
+use crate::fold::{Folder, folder};
 use crate::input::Input;
-use crate::lane::{Lane, Mask, with_lane};
+use crate::lane::{Lane, Mask, with_ring};
 use crate::pool::Scratch;
-use crate::reader::{Access, Reader, TILE, tiles};
+use crate::reader::{Access, Reader, TILE};
 use crate::simd::{vectorized, with_simd};
 use crate::threads::{self, Shared};
 
@@ -20,74 +18,101 @@ const SEGMENT: usize = 32 * TILE;
 /// # Safety
 /// The input must be valid, and `out` must have room for an `i64` for each row.
 pub unsafe fn run(reduction: Reduction, input: Input<'_>, out: Shared) -> Result<()> {
-    // SAFETY: as required.
-    unsafe {
-        with_lane!(input.dtype, T => if reduction == Reduction::Min { rows::<T, Min>(input, out) } else { rows::<T, Max>(input, out) })
-    }
-}
-
-/// Whether a later element takes the place of the best so far.
-#[inline(always)]
-fn beats<T: Lane, F: Fold>(later: T, best: T) -> bool {
-    !best.is_missing() & (F::scalars(best, later) != best)
-}
-
-unsafe fn rows<T: Lane, F: Fold>(input: Input<'_>, out: Shared) -> Result<()> {
     let (count, len) = (input.layout.count(), input.layout.shape[input.layout.shape.len() - 1]);
     let (access, rows, segments) = (Access::of(&input), count / len, len.div_ceil(SEGMENT));
-    let bests = Scratch::for_elements("argmax", DType::Int64, if segments > 1 { rows * segments } else { 0 })?;
-    let indices = if segments > 1 { bests.start } else { out };
+    let search = || Search::new(reduction, &access, input);
     // SAFETY: each unit is in the input, and has its own result.
     unsafe {
+        if len <= TILE || len <= 4 * TILE && access.run_start().is_some() {
+            let group = (TILE / len).max(1);
+            threads::split(rows, count, |parts| {
+                let mut search = search();
+                for (first, end) in
+                    parts.flat_map(|part| part.clone().step_by(group).map(move |first| (first, part.end)))
+                {
+                    let found = out.add(8 * first).slice_mut(group.min(end - first));
+                    let tile = search.reader.tile(first * len, found.len() * len);
+                    search.in_rows(tile, len, found);
+                }
+            });
+            return Ok(());
+        }
+        let bests = Scratch::for_elements("argmax", DType::Int64, rows * segments)?;
         threads::split(rows * segments, count, |parts| {
-            let (mut reader, _staging) = Reader::with_scratch(&access, input.base);
-            for units in parts {
-                let found = indices.add(8 * units.start).slice_mut(units.len());
-                with_simd!(simd => vectorized!(simd, search::<_, T, F>(simd, &mut reader, len, units, found)));
+            let mut search = search();
+            for unit in parts.flatten() {
+                let (row, first) = (unit / segments * len, unit % segments * SEGMENT);
+                let (first, end) = (row + first, row + len.min(first + SEGMENT));
+                let tile = |at: usize| (first + at * TILE, TILE.min(end - first - at * TILE));
+                let (start, count) = tile(search.best_of((end - first).div_ceil(TILE), tile));
+                let (tile, mut found) = (search.reader.tile(start, count), [0]);
+                search.find_extremes(tile, count, &mut found);
+                *bests.start.cast::<usize>().add(unit) = start + found[0] as usize;
             }
         });
-        let (mut reader, _staging) = Reader::with_scratch(&access, input.base);
-        for row in (0..rows).filter(|_| segments > 1) {
-            let found = indices.add(8 * row * segments).slice::<i64>(segments).iter();
-            let valued = found.map(|&index| (index, *reader.tile(row * len + index as usize, 1).cast::<T>()));
-            let best = valued.reduce(|best, later| if beats::<T, F>(later.1, best.1) { later } else { best });
-            *out.cast::<i64>().add(row) = best.expect("there are segments").0;
+        let mut search = search();
+        for (row, bests) in bests.start.slice::<usize>(rows * segments).chunks_exact(segments).enumerate() {
+            let best = bests[if segments > 1 { search.best_of(segments, |at| (bests[at], 1)) } else { 0 }];
+            *out.cast::<i64>().add(row) = (best - row * len) as i64;
         }
     }
     Ok(())
 }
 
-#[inline(always)]
-unsafe fn search<S: Simd, T: Lane, F: Fold>(
-    simd: S,
-    reader: &mut Reader<'_>,
-    len: usize,
-    units: Range<usize>,
-    found: &mut [i64],
-) {
-    // SAFETY: the caller's units are in the input.
-    unsafe {
-        if len <= TILE {
-            for (at, found) in found.chunks_mut(TILE / len).enumerate() {
-                let count = found.len() * len;
-                let tile = reader.tile((units.start + at * (TILE / len)) * len, count).slice::<T>(count);
-                for (row, found) in tile.chunks_exact(len).zip(found) {
-                    *found = position(simd, row, fold::row::<S, T, F>(simd, row)) as i64;
+/// One thread's search.
+struct Search<'a> {
+    dtype: DType,
+    folder: &'static dyn Folder,
+    reader: Reader<'a>,
+    _staging: Scratch,
+    /// The extremes of the rows that were last searched, and then room for those of many tiles.
+    extremes: Scratch,
+}
+
+impl<'a> Search<'a> {
+    fn new(reduction: Reduction, access: &'a Access, Input { base, dtype, .. }: Input<'_>) -> Self {
+        let ((reader, _staging), extremes) =
+            (Reader::with_scratch(access, base), Scratch::bounded((1 + TILE) * dtype.size()));
+        Self { dtype, folder: folder(reduction, dtype), reader, _staging, extremes }
+    }
+
+    /// Finds the first extreme in each of some neighbouring rows, which hold at most a tile unless they are one.
+    unsafe fn in_rows(&self, rows: Shared, len: usize, found: &mut [i64]) {
+        // SAFETY: the caller's rows are valid, and the scratch has room.
+        unsafe {
+            self.folder.whole(rows, self.extremes.start, found.len(), len, 1);
+            self.find_extremes(rows, len, found);
+        }
+    }
+
+    /// The same for rows whose extremes are the last ones.
+    unsafe fn find_extremes(&self, rows: Shared, len: usize, found: &mut [i64]) {
+        // SAFETY: as above.
+        with_simd!(simd => with_ring!(self.dtype, T => vectorized!(simd, unsafe {
+            let (rows, extremes) = (rows.slice::<T>(found.len() * len), self.extremes.start.slice::<T>(found.len()));
+            for ((row, &extreme), found) in rows.chunks_exact(len).zip(extremes).zip(found) {
+                *found = position(simd, row, extreme) as i64;
+            }
+        })));
+    }
+
+    /// The first of `count` tiles that holds the extreme of all, given each one's start and length.
+    unsafe fn best_of(&mut self, count: usize, tile: impl Fn(usize) -> (usize, usize)) -> usize {
+        let (width, mut best) = (self.dtype.size(), None);
+        for first in (0..count).step_by(TILE - 1) {
+            let mut rivals = best.into_iter().chain(first..count.min(first + TILE - 1));
+            let (row, mut len, mut found) = (self.extremes.start.add(width), 0, [0]);
+            // SAFETY: the caller's tiles are in the input, and the scratch has room.
+            unsafe {
+                for (start, count) in rivals.clone().map(&tile) {
+                    self.folder.whole(self.reader.tile(start, count), row.add(len * width), 1, count, 1);
+                    len += 1;
                 }
+                self.in_rows(row, len, &mut found);
             }
-            return;
+            best = rivals.nth(found[0] as usize);
         }
-        let segments = len.div_ceil(SEGMENT);
-        for (unit, found) in units.zip(found) {
-            let (row, first) = (unit / segments * len, unit % segments * SEGMENT);
-            let mut best = (F::identity(), first);
-            for (start, count) in tiles(first..len.min(first + SEGMENT)) {
-                let extreme = fold::row::<S, T, F>(simd, reader.tile(row + start, count).slice(count));
-                best = if beats::<T, F>(extreme, best.0) { (extreme, start) } else { best };
-            }
-            let count = TILE.min(len - best.1);
-            *found = (best.1 + position(simd, reader.tile(row + best.1, count).slice(count), best.0)) as i64;
-        }
+        best.expect("there are tiles")
     }
 }
 

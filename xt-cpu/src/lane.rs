@@ -4,7 +4,7 @@ use fearless_simd::{Bytes, Simd, SimdBase, SimdElement, SimdFloat};
 
 use crate::simd::has_fma;
 #[cfg(target_arch = "x86_64")]
-use crate::simd::has_masks;
+use crate::simd::{has_masks, vector_bytes};
 
 /// A number that fills the lanes of a vector. Integer arithmetic wraps.
 pub trait Lane: SimdElement + bytemuck::Pod + Send + Sync {
@@ -122,9 +122,14 @@ pub unsafe fn load_part<S: Simd, V: SimdBase<S>>(simd: S, from: *const V::Elemen
     // SAFETY: as required. A masked load touches no other memory.
     unsafe {
         #[cfg(target_arch = "x86_64")]
-        if has_masks::<S>() {
-            let bytes = std::arch::x86_64::_mm512_maskz_loadu_epi8(byte_mask::<V::Element>(count), from.cast());
-            return load(simd, std::ptr::from_ref(&bytes).cast());
+        if has_masks::<S>(size_of::<V::Element>()) {
+            use std::arch::x86_64::{_mm256_maskload_epi32, _mm512_maskz_loadu_epi8};
+            let bytes = count * size_of::<V::Element>();
+            return if vector_bytes::<S>() == 64 {
+                load(simd, std::ptr::from_ref(&_mm512_maskz_loadu_epi8(byte_mask(bytes), from.cast())).cast())
+            } else {
+                load(simd, std::ptr::from_ref(&_mm256_maskload_epi32(from.cast(), word_mask(bytes))).cast())
+            };
         }
         crate::runs::copy(vector.as_mut_slice().as_mut_ptr(), from, count);
     }
@@ -140,18 +145,32 @@ pub unsafe fn store_part<S: Simd, V: SimdBase<S>>(vector: V, to: *mut V::Element
     // SAFETY: as required. A masked store touches no other memory.
     unsafe {
         #[cfg(target_arch = "x86_64")]
-        if has_masks::<S>() {
-            let bytes = vector.as_slice().as_ptr().cast::<std::arch::x86_64::__m512i>().read_unaligned();
-            return std::arch::x86_64::_mm512_mask_storeu_epi8(to.cast(), byte_mask::<V::Element>(count), bytes);
+        if has_masks::<S>(size_of::<V::Element>()) {
+            use std::arch::x86_64::{__m256i, __m512i, _mm256_maskstore_epi32, _mm512_mask_storeu_epi8};
+            let (lanes, bytes) = (vector.as_slice().as_ptr(), count * size_of::<V::Element>());
+            return if vector_bytes::<S>() == 64 {
+                _mm512_mask_storeu_epi8(to.cast(), byte_mask(bytes), lanes.cast::<__m512i>().read_unaligned())
+            } else {
+                _mm256_maskstore_epi32(to.cast(), word_mask(bytes), lanes.cast::<__m256i>().read_unaligned())
+            };
         }
         crate::runs::copy(to, vector.as_slice().as_ptr(), count);
     }
 }
 
+/// AVX-512's mask of a vector's first bytes.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-fn byte_mask<T>(count: usize) -> u64 {
-    u64::MAX >> (64 - count * size_of::<T>())
+fn byte_mask(bytes: usize) -> u64 {
+    u64::MAX >> (64 - bytes)
+}
+
+/// AVX2's, for whole words of 32 bits.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn word_mask(bytes: usize) -> std::arch::x86_64::__m256i {
+    let words: [i32; 8] = std::array::from_fn(|word| 4 * word as i32 - bytes as i32);
+    bytemuck::cast(words)
 }
 
 /// A rearrangement of a vector's lanes that is chosen at run time.

@@ -180,7 +180,8 @@ impl<'a> Reader<'a> {
         (Self::new(access, base, scratch.start), scratch)
     }
 
-    /// The elements of a row-major range of at most [`TILE`], valid until the next call.
+    /// The elements of a row-major range of at most [`TILE`], or of any length if all are neighbours. They are valid
+    /// until the next call.
     ///
     /// # Safety
     /// The range must be in the layout, the layout in its memory, and the staging as large as the access asks.

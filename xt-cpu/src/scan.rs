@@ -13,17 +13,6 @@ use crate::threads::{self, Shared};
 /// # Safety
 /// The input must be valid, and `out` must have room for as many elements.
 pub unsafe fn run(reduction: Reduction, along: Along, input: Input<'_>, out: Shared) {
-    // SAFETY: as required.
-    unsafe {
-        with_total!(input.dtype, T => match reduction {
-            Reduction::Sum => scan::<T, Sum, true>(along, input, out),
-            // Another order of factors could overflow where theirs does not.
-            _ => scan::<T, Prod, false>(along, input, out),
-        });
-    }
-}
-
-unsafe fn scan<T: Lane, F: Fold, const IN_VECTORS: bool>(along: Along, input: Input<'_>, out: Shared) {
     let (Along { outer, len, inner }, access) = (along, Access::of(&input));
     // Wide rows are divided into strips. Narrow ones are read many at a time.
     let (slab, is_wide) = (len * inner, inner >= 64);
@@ -31,29 +20,50 @@ unsafe fn scan<T: Lane, F: Fold, const IN_VECTORS: bool>(along: Along, input: In
     // SAFETY: each unit has its own elements, and every earlier result that it reads is its own.
     threads::split(outer * strips, 4 * outer * slab, |parts| unsafe {
         let (mut reader, _staging) = Reader::with_scratch(&access, input.base);
-        let result = |start: usize| out.cast::<T>().add(start);
-        for units in parts {
-            with_simd!(simd => vectorized!(simd, if is_wide {
-                for unit in units {
-                    let (first, column) = (unit / strips * slab, unit % strips * TILE);
-                    for start in (first + column..first + slab).step_by(inner) {
-                        let count = TILE.min(inner - column);
-                        extend::<_, T, F, IN_VECTORS>(simd, reader.tile(start, count).slice(count), result(start), start - first, inner);
-                    }
-                }
-            } else {
-                // A tile holds whole slabs, or starts a whole number of tiles into one, whatever the units.
-                let group = (TILE / slab).max(1);
-                for first in units.clone().step_by(group).map(|unit| unit * slab) {
-                    for (start, count) in tiles(first..(units.end * slab).min(first + group * slab)) {
-                        for (at, terms) in reader.tile(start, count).slice::<T>(count).chunks(slab).enumerate() {
-                            extend::<_, T, F, IN_VECTORS>(simd, terms, result(start + at * slab), start - first, inner);
-                        }
-                    }
-                }
+        // Scans a tile that starts in the slab at `first`.
+        let mut scan = |first: usize, start: usize, count: usize| {
+            let (terms, totals) = (reader.tile(start, count), out.add(start * input.dtype.size()));
+            with_simd!(simd => with_total!(input.dtype, T => match reduction {
+                Reduction::Sum => slabs::<_, T, Sum, true>(simd, terms.slice(count), totals.cast(), start - first, along),
+                // Another order of factors could overflow where theirs does not.
+                _ => slabs::<_, T, Prod, false>(simd, terms.slice(count), totals.cast(), start - first, along),
             }));
+        };
+        for units in parts {
+            if is_wide {
+                for (first, column) in units.map(|unit| (unit / strips * slab, unit % strips * TILE)) {
+                    (first + column..first + slab)
+                        .step_by(inner)
+                        .for_each(|start| scan(first, start, TILE.min(inner - column)));
+                }
+                continue;
+            }
+            // A tile holds whole slabs, or starts a whole number of tiles into one, whatever the units.
+            let group = (TILE / slab).max(1);
+            for first in units.clone().step_by(group).map(|unit| unit * slab) {
+                tiles(first..(units.end * slab).min(first + group * slab))
+                    .for_each(|(start, count)| scan(first, start, count));
+            }
         }
     });
+}
+
+/// Writes the totals of whole slabs, or of the part of one that comes after `done` terms.
+#[inline(always)]
+unsafe fn slabs<S: Simd, T: Lane, F: Fold, const IN_VECTORS: bool>(
+    simd: S,
+    terms: &[T],
+    totals: *mut T,
+    done: usize,
+    Along { len, inner, .. }: Along,
+) {
+    vectorized!(
+        simd,
+        for (at, terms) in terms.chunks(len * inner).enumerate() {
+            // SAFETY: the caller has room for the totals, and has written the earlier ones.
+            unsafe { extend::<S, T, F, IN_VECTORS>(simd, terms, totals.add(at * len * inner), done, inner) };
+        }
+    );
 }
 
 /// Writes the totals of some terms, which come after `done` others of their slab. Each follows the one `inner` before.

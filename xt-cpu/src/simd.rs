@@ -83,9 +83,9 @@ pub const fn has_shuffles<S: Simd>() -> bool {
     has_fma::<S>()
 }
 
-/// Whether part of a vector is loaded or stored as quickly as a whole one.
-pub const fn has_masks<S: Simd>() -> bool {
-    cfg!(target_arch = "x86_64") && vector_bytes::<S>() == 64
+/// Whether one instruction loads or stores part of a vector of elements of this width.
+pub const fn has_masks<S: Simd>(width: usize) -> bool {
+    cfg!(target_arch = "x86_64") && (vector_bytes::<S>() == 64 || vector_bytes::<S>() == 32 && width >= 4)
 }
 
 /// Keeps the compiler from rewriting the loop that calls this. It costs no instruction.

@@ -86,7 +86,6 @@ words!(u8 u8x16 16 u16 u16x16 16 u32 u32x16 16 u64 u64x8 8);
 ///
 /// # Safety
 /// Both must be valid, and apart.
-#[inline]
 pub unsafe fn plane(width: usize, from: Plane, to: Plane, rows: usize, columns: usize) {
     // SAFETY: as required.
     unsafe {

@@ -87,14 +87,6 @@ folds! {
     Max: LOWEST, greater, V::max, reduce_max, true;
 }
 
-/// Folds one row, which is not empty.
-#[inline(always)]
-pub fn row<S: Simd, T: Lane, F: Fold>(simd: S, row: &[T]) -> T {
-    let terms: Rows = Rows(Plane::dense(Shared(row.as_ptr().cast_mut().cast()), row.len()));
-    // SAFETY: those are the slice's elements.
-    unsafe { rows::row::<S, T, F>(simd, terms, row.len()) }
-}
-
 #[inline(always)]
 fn accumulate<T: Lane, F: Fold>(totals: &mut [T], terms: &[T]) {
     for (total, &term) in totals.iter_mut().zip(terms) {
@@ -137,7 +129,7 @@ fn columns<T: Lane, F: Fold>(matrix: &[T], out: &mut [T], work: &mut [T]) {
 
 /// A reduction's loops for one dtype. Every address must have the elements that a method describes.
 pub trait Folder: Sync {
-    /// Reduces the middle axis of `[outer, len, inner]`, whose last two hold at most a tile.
+    /// Reduces the middle axis of `[outer, len, inner]`, whose last two hold at most a tile unless `inner` is 1.
     unsafe fn whole(&self, from: Shared, to: Shared, outer: usize, len: usize, inner: usize);
 
     /// Folds `len` terms into as many totals.

@@ -61,7 +61,7 @@ pub fn new_lanes<S: Simd, V: SimdBase<S>>(simd: S, len: usize) -> V::Mask {
 /// # Safety
 /// It must be valid, and not empty.
 #[inline(always)]
-pub unsafe fn row<S: Simd, T: Lane, F: Fold>(simd: S, row: impl Terms<T>, len: usize) -> T {
+unsafe fn row<S: Simd, T: Lane, F: Fold>(simd: S, row: impl Terms<T>, len: usize) -> T {
     // SAFETY: as required.
     unsafe {
         if len >= T::Vector::<S>::LEN {

@@ -110,9 +110,6 @@ pub struct Link {
     pub store: Option<Operand>,
 }
 
-/// Runs links over `len` elements, given the address of each value.
-pub type Runner = &'static (dyn Fn(&[Link], &[Shared], usize, Aliasing) + Sync);
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Aliasing {
     /// What is stored overlaps nothing that is loaded, so an element may be computed twice.
@@ -121,10 +118,20 @@ pub enum Aliasing {
     InPlace,
 }
 
-pub fn runner(dtype: DType) -> Runner {
-    fn of<S: Simd, F: SimdFloatElement>(simd: S) -> Runner {
-        // SAFETY: a program gives each value the room that its form needs. The closure has no size.
-        Box::leak(Box::new(move |links: &[Link], values: &[Shared], len: usize, aliasing| unsafe {
+/// Runs links over `len` elements of `float32` or `float64`, given the address of each value.
+///
+/// # Safety
+/// Each value must have the room that its form needs.
+pub unsafe fn run(dtype: DType, links: &[Link], values: &[Shared], len: usize, aliasing: Aliasing) {
+    unsafe fn of<S: Simd, F: SimdFloatElement>(
+        simd: S,
+        links: &[Link],
+        values: &[Shared],
+        len: usize,
+        aliasing: Aliasing,
+    ) {
+        // SAFETY: as required.
+        unsafe {
             let lanes = F::Native::<S>::LEN;
             macro_rules! run {
                 ($vectors:literal, $partial:literal, $range:expr, $skew:expr) => {
@@ -169,9 +176,12 @@ pub fn runner(dtype: DType) -> Runner {
             if done < len {
                 run!(1, true, done..len, 0);
             }
-        }))
+        }
     }
-    with_simd!(simd => if dtype == DType::Float32 { of::<_, f32>(simd) } else { of::<_, f64>(simd) })
+    // SAFETY: as required.
+    with_simd!(simd => unsafe {
+        if dtype == DType::Float32 { of::<_, f32>(simd, links, values, len, aliasing) } else { of::<_, f64>(simd, links, values, len, aliasing) }
+    })
 }
 
 /// The second block overlaps the first by `skew` elements, and the last the one before.

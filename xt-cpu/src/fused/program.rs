@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
+use xt_core::DType;
 use xt_core::backend::Place;
 
-use super::chain::{Aliasing, Link, Runner};
+use super::chain::{self, Aliasing, Link};
 use crate::loops::{Loop, Tile};
 use crate::pool::Scratch;
 use crate::reader::{Access, Reader, TILE};
@@ -61,7 +62,7 @@ pub struct Load {
 
 pub enum Step {
     Loop { run: Loop, out: usize, operands: [usize; 3] },
-    Chain(Runner, Range<usize>),
+    Chain(DType, Range<usize>),
 }
 
 /// A value that outlasts the steps. With no place, only a reduction reads it.
@@ -239,7 +240,10 @@ impl<'a> Worker<'a> {
                 }
                 for step in steps {
                     match *step {
-                        Step::Chain(run, ref own) => run(&links[own.clone()], values, len, self.aliasing),
+                        // SAFETY: the schedule has given each value its room.
+                        Step::Chain(dtype, ref own) => unsafe {
+                            chain::run(dtype, &links[own.clone()], values, len, self.aliasing)
+                        },
                         Step::Loop { run, out, operands: [a, b, c] } => {
                             run(&Tile { out: values[out], operands: [values[a], values[b], values[c]], len, start });
                         }

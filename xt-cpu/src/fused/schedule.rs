@@ -7,7 +7,7 @@ use xt_core::DType;
 use xt_core::backend::Place;
 
 use super::builder::{Builder, Call, Form, KEPT, Value};
-use super::chain::{self, BLOCK_BYTES};
+use super::chain::BLOCK_BYTES;
 use super::links::Linker;
 use super::program::{Load, Program, STRETCH, Step, Store};
 use crate::reader::TILE;
@@ -46,7 +46,7 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
             }
             let own = streams.drain_filter(|stream| stream.1 == dtype.size()).map(|stream| stream.0);
             linker.finish(&own.collect::<SmallVec<[usize; 8]>>());
-            steps.push(Step::Chain(chain::runner(dtype), before..links.len()));
+            steps.push(Step::Chain(dtype, before..links.len()));
         } else {
             values[first.out].is_in_memory = true;
             steps.push(Step::Loop { run: first.run, out: first.out, operands: first.operands });

@@ -40,12 +40,17 @@ impl Tile {
     }
 }
 
-pub type Loop = &'static (dyn Fn(&Tile) + Sync);
+pub type Loop = fn(&Tile);
 
-/// Compiles a loop for an instruction set. It captures nothing that has a size, so nothing is allocated.
-fn compiled<S: Simd, F: Fn(&Tile) + Sync + 'static>(simd: S, body: F) -> Loop {
-    const { assert!(size_of::<F>() == 0) };
-    Box::leak(Box::new(move |tile: &Tile| vectorized!(simd, body(tile))))
+/// Compiles a loop for an instruction set. A function, unlike a boxed closure, has its body compiled only once.
+fn compiled<S: Simd, F: Fn(&Tile) + Copy>(_simd: S, _body: F) -> Loop {
+    fn run<S: Simd, F: Fn(&Tile) + Copy>(tile: &Tile) {
+        const { assert!(size_of::<(S, F)>() == 0) };
+        // SAFETY: these are copies of the two values that `compiled` was given, which have no bits.
+        let (simd, body): (S, F) = unsafe { std::mem::zeroed() };
+        vectorized!(simd, body(tile))
+    }
+    run::<S, F>
 }
 
 /// The loop that computes an expression of the operands' elements.

@@ -1,14 +1,10 @@
 //! One thread's part of a product, in blocks that stay in cache.
 
-use fearless_simd::prelude::*;
-use xt_core::DType;
-
-use super::micro::{self, STRIP_ROWS, Strip, TILE_ROWS, tile_vectors};
+use super::micro::{self, Micro, STRIP_ROWS, Strip, TILE_ROWS};
 use crate::copy::{self, Plane};
 use crate::fold::{self, Pairing, SHORT_VECTORS};
-use crate::lane::Lane;
 use crate::pool::Scratch;
-use crate::simd::{has_masks, prefetch};
+use crate::simd::prefetch;
 
 /// The terms that are summed in registers before the result is touched.
 const DEPTH: usize = 256;
@@ -28,6 +24,7 @@ const NEAR_BYTES: usize = 24 << 10;
 /// `c = a b`, where `a` is `m` by `k` and `b` is `k` by `n`. The rows of `c` are contiguous.
 #[derive(Clone, Copy)]
 pub struct Product {
+    pub micro: &'static Micro,
     pub a: Plane,
     pub b: Plane,
     pub c: Plane,
@@ -44,23 +41,24 @@ pub enum Method {
     /// A dot product for each element.
     Dots,
     /// The same for many short rows and one vector, which are summed side by side.
-    ShortDots(DType),
+    ShortDots,
     /// Tiles, this many terms at a time.
     Tiles(usize),
 }
 
 impl Product {
-    pub fn has_short_dots(&self, dtype: DType, lanes: usize) -> bool {
-        let Self { a, m, k, n, .. } = *self;
+    pub fn has_short_dots(&self) -> bool {
+        let Self { micro: &Micro { dtype, lanes, .. }, a, m, k, n, .. } = *self;
         let is_short = if k < lanes { a.row == k as isize } else { k <= SHORT_VECTORS * lanes };
         n == 1 && m >= 32 && a.column == 1 && is_short && dtype.is_float()
     }
 
-    pub fn method<S: Simd, T: Lane>(&self, dtype: DType) -> Method {
-        let is_wide = self.n * size_of::<T>() > 1024 && self.k * self.n * size_of::<T>() > 8 * NEAR_BYTES;
-        if self.has_short_dots(dtype, T::Vector::<S>::LEN) {
-            Method::ShortDots(dtype)
-        } else if self.n <= 2 && self.a.column == 1 && self.k >= T::Vector::<S>::LEN {
+    pub fn method(&self) -> Method {
+        let Micro { width, lanes, .. } = *self.micro;
+        let is_wide = self.n * width > 1024 && self.k * self.n * width > 8 * NEAR_BYTES;
+        if self.has_short_dots() {
+            Method::ShortDots
+        } else if self.n <= 2 && self.a.column == 1 && self.k >= lanes {
             Method::Dots
         } else if self.m <= TILE_ROWS && self.b.column == 1 && is_wide {
             Method::Tiles(SHALLOW_DEPTH)
@@ -73,14 +71,14 @@ impl Product {
     ///
     /// # Safety
     /// The matrices must be valid, and `k` bounded if the method is dots.
-    pub unsafe fn run<S: Simd, T: Lane>(&self, simd: S, method: Method) {
-        let width = size_of::<T>();
+    pub unsafe fn run(&self, method: Method) {
+        let width = self.micro.width;
         // SAFETY: as required.
         unsafe {
             let depth = match method {
                 Method::Tiles(depth) => depth,
-                Method::Dots => return self.by_dots::<S, T>(simd),
-                Method::ShortDots(dtype) => return self.by_short_dots(dtype),
+                Method::Dots => return self.by_dots(),
+                Method::ShortDots => return self.by_short_dots(),
             };
             let block = if depth == SHALLOW_DEPTH && self.m <= TILE_ROWS { 4096 } else { BLOCK_ROW_BYTES / width };
             for column in (0..self.n).step_by(block) {
@@ -88,26 +86,26 @@ impl Product {
                     let (a, b, c) =
                         (self.a.from(0, term, width), self.b.from(term, column, width), self.c.from(0, column, width));
                     let part = Self { a, b, c, k: depth.min(self.k - term), n: block.min(self.n - column), ..*self };
-                    part.block::<S, T>(simd, term > 0);
+                    part.block(term > 0);
                 }
             }
         }
     }
 
-    unsafe fn by_short_dots(&self, dtype: DType) {
+    unsafe fn by_short_dots(&self) {
+        let Micro { dtype, width, .. } = *self.micro;
         // The vector is repeated, so that it goes on into the next row as `a` does.
-        let (repeats, vector) =
-            (64usize.div_ceil(self.k * dtype.size()), Scratch::bounded(128 + self.k * dtype.size()));
+        let (repeats, vector) = (64usize.div_ceil(self.k * width), Scratch::bounded(128 + self.k * width));
         let staged = Plane::dense(vector.start, self.k);
         // SAFETY: the caller's matrices are valid, and the scratch has room.
         unsafe {
-            copy::plane(dtype.size(), Plane { row: 0, ..self.b.transposed() }, staged, repeats, self.k);
+            copy::plane(width, Plane { row: 0, ..self.b.transposed() }, staged, repeats, self.k);
             fold::pairs(Pairing::Product, dtype, [self.a, Plane { row: 0, ..staged }], [self.m, self.k], self.c.start);
         }
     }
 
-    unsafe fn by_dots<S: Simd, T: Lane>(&self, simd: S) {
-        let width = size_of::<T>();
+    unsafe fn by_dots(&self) {
+        let width = self.micro.width;
         let staging = (self.b.row != 1).then(|| Scratch::bounded(self.k * width));
         for column in 0..self.n {
             let mut vector = self.b.from(0, column, width);
@@ -117,39 +115,39 @@ impl Product {
                     copy::plane(width, vector, Plane::dense(staging.start, 1), self.k, 1);
                     vector.start = staging.start;
                 }
-                micro::dots::<S, T>(simd, self.a, vector.start.cast(), self.c.from(0, column, width), self.m, self.k);
+                micro::dots(self.micro.dtype, self.a, vector.start, self.c.from(0, column, width), self.m, self.k);
             }
         }
     }
 
     /// Computes a product whose `b` fits the second-level cache.
     #[inline]
-    unsafe fn block<S: Simd, T: Lane>(&self, simd: S, accumulates: bool) {
-        let Self { a, b, c, m, k, n, b_end } = *self;
-        let (width, lanes) = (size_of::<T>(), T::Vector::<S>::LEN);
+    unsafe fn block(&self, accumulates: bool) {
+        let Self { micro, a, b, c, m, k, n, b_end } = *self;
+        let Micro { dtype, width, lanes, has_masks, .. } = *micro;
         // Even strips, since a last one of a single vector would be slow.
-        let vectors = n.div_ceil(lanes);
-        let strip = lanes * vectors.div_ceil(vectors.div_ceil(tile_vectors::<S>()));
+        let vectors = micro.vectors_for(n);
+        let strip = lanes * vectors.div_ceil(vectors.div_ceil(micro.vectors));
         let is_large = k >= 128 && m * (a.row.unsigned_abs() + c.row.unsigned_abs()) * width >= FAR_BYTES;
         let is_near = |stride: isize| k * stride.unsigned_abs() * width <= NEAR_BYTES;
-        let is_readable = has_masks::<S>() || b.row >= 0 && b.at::<T>(k - 1, n.next_multiple_of(lanes)).addr() <= b_end;
+        let is_readable = has_masks || b.row >= 0 && b.from(k - 1, micro.padded(n), width).start.0.addr() <= b_end;
         let in_place =
             b.column == 1 && is_readable && (m <= 4 * TILE_ROWS || is_near(b.row) || b.row as usize <= strip);
         let packed_b = (!in_place).then(|| Scratch::bounded(k * n.next_multiple_of(strip) * width));
         let packed_a =
             (a.column != 1 && !is_near(a.column) && m >= 16).then(|| Scratch::bounded(STRIP_ROWS * k * width));
         let panel = |column: usize| match &packed_b {
-            Some(packed) => {
-                Plane::dense(packed.start.add(column * k * width), strip.min(n - column).next_multiple_of(lanes))
-            }
+            Some(packed) => Plane::dense(packed.start.add(column * k * width), micro.padded(strip.min(n - column))),
             None => b.from(0, column, width),
         };
         // SAFETY: the caller's matrices are valid, and the scratch has room for the packed ones. The lanes past
         // `n` hold zeros or other elements, and their sums are dropped.
         unsafe {
-            if !in_place && n % lanes != 0 && !has_masks::<S>() {
+            if !in_place && !has_masks && n % lanes != 0 {
                 let last = panel((n - 1) / strip * strip);
-                (0..k).for_each(|term| last.at::<T>(term, last.row as usize - lanes).write_bytes(0, lanes));
+                (0..k).for_each(|term| {
+                    last.from(term, last.row as usize - lanes, width).start.0.write_bytes(0, lanes * width)
+                });
             }
             // Row by row if rows are contiguous, so that memory is read in order.
             let band = if b.column == 1 { 16 } else { k };
@@ -157,7 +155,8 @@ impl Product {
                 for column in (0..n).step_by(strip) {
                     // The rows are too short for the processor to foresee the next band.
                     for row in (term + band..k).take(band) {
-                        (0..strip).step_by(64 / width).for_each(|at| prefetch(b.at::<T>(row, column + at)));
+                        let start = b.from(row, column, width).start;
+                        (0..strip * width).step_by(64).for_each(|at| prefetch(start.add(at).0));
                     }
                     let (from, to) = (b.from(term, column, width), panel(column).from(term, 0, width));
                     copy::plane(width, from, to, band.min(k - term), strip.min(n - column));
@@ -175,7 +174,7 @@ impl Product {
                     let share =
                         |column: usize| if packed_a.is_none() && a.column == 1 { (k + lanes) * column / n } else { 0 };
                     let foreseen = is_large.then(|| [share(column), share(column + columns)]);
-                    micro::strip::<S, T>(simd, &Strip { a, b, c, depth: k, columns, accumulates, foreseen }, rows);
+                    micro::strip(dtype, &Strip { a, b, c, depth: k, columns, accumulates, foreseen }, rows);
                 }
             }
         }

@@ -3,18 +3,66 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
+use xt_core::DType;
 
 use crate::copy::Plane;
 use crate::fold::new_lanes;
-use crate::lane::{Lane, load, load_part, store, store_part};
-use crate::simd::{has_masks, prefetch, registers, vectorized};
+use crate::lane::{Lane, load, load_part, store, store_part, with_total};
+use crate::simd::{has_masks, prefetch, registers, vector_bytes, vectorized, with_simd};
+use crate::threads::Shared;
 
-/// The most vectors in a row of the tile that is kept in registers.
-pub const fn tile_vectors<S: Simd>() -> usize {
+/// What the loops suit, for one dtype of 32 or 64 bits at the level in use.
+#[derive(Clone, Copy)]
+pub struct Micro {
+    pub dtype: DType,
+    /// The bytes in an element, and the elements in a vector.
+    pub width: usize,
+    pub lanes: usize,
+    /// The most vectors in a row of the tile that is kept in registers.
+    pub vectors: usize,
+    pub has_masks: bool,
+}
+
+impl Micro {
+    #[inline]
+    pub fn of(dtype: DType) -> &'static Self {
+        fn at<S: Simd>(_: S, dtype: DType) -> &'static Micro {
+            const fn new<S: Simd>(dtype: DType, width: usize) -> Micro {
+                let (lanes, vectors) = (vector_bytes::<S>() / width, tile_vectors::<S>());
+                Micro { dtype, width, lanes, vectors, has_masks: has_masks::<S>(width) }
+            }
+            match dtype {
+                DType::Float32 => &const { new::<S>(DType::Float32, 4) },
+                DType::Float64 => &const { new::<S>(DType::Float64, 8) },
+                // Wrapping arithmetic does not depend on the sign.
+                DType::Int32 | DType::UInt32 => &const { new::<S>(DType::UInt32, 4) },
+                _ => &const { new::<S>(DType::UInt64, 8) },
+            }
+        }
+        with_simd!(simd => at(simd, dtype))
+    }
+
+    /// The most columns of a strip.
+    pub fn columns(&self) -> usize {
+        self.vectors * self.lanes
+    }
+
+    /// The vectors that some elements take.
+    pub fn vectors_for(&self, len: usize) -> usize {
+        (len + self.lanes - 1) >> self.lanes.trailing_zeros()
+    }
+
+    /// Some elements, filled up to whole vectors.
+    pub fn padded(&self, len: usize) -> usize {
+        self.vectors_for(len) * self.lanes
+    }
+}
+
+const fn tile_vectors<S: Simd>() -> usize {
     registers::<S>() / 8
 }
 
-/// The rows of that tile.
+/// The rows of a tile.
 pub const TILE_ROWS: usize = 6;
 
 /// The most rows of a strip, which are packed at once.
@@ -39,16 +87,20 @@ pub struct Strip {
 ///
 /// # Safety
 /// The matrices must be valid.
-#[inline(always)]
-pub unsafe fn strip<S: Simd, T: Lane>(simd: S, strip: &Strip, rows: usize) {
-    // SAFETY: as required.
-    unsafe {
-        if const { has_masks::<S>() } && !strip.columns.is_multiple_of(T::Vector::<S>::LEN) {
-            by_width::<S, T, true>(simd, strip, rows)
-        } else {
-            by_width::<S, T, false>(simd, strip, rows)
+pub unsafe fn strip(dtype: DType, strip: &Strip, rows: usize) {
+    #[inline(always)]
+    unsafe fn of<S: Simd, T: Lane>(simd: S, strip: &Strip, rows: usize) {
+        // SAFETY: as required.
+        unsafe {
+            if const { has_masks::<S>(size_of::<T>()) } && !strip.columns.is_multiple_of(T::Vector::<S>::LEN) {
+                by_width::<S, T, true>(simd, strip, rows)
+            } else {
+                by_width::<S, T, false>(simd, strip, rows)
+            }
         }
     }
+    // SAFETY: as required.
+    with_simd!(simd => with_total!(dtype, T => unsafe { of::<_, T>(simd, strip, rows) }))
 }
 
 /// With `MASKED`, the last vector of each row is partial, and is read and written by a mask.
@@ -126,7 +178,8 @@ unsafe fn tile<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize, const 
             }
             (left, right) = (left.wrapping_offset(a.column), right.wrapping_offset(b.row));
         }
-        let (is_whole, mut partial) = (if has_masks::<S>() { !MASKED } else { last == lanes }, [zero; ROWS]);
+        let (is_whole, mut partial) =
+            (if has_masks::<S>(size_of::<T>()) { !MASKED } else { last == lanes }, [zero; ROWS]);
         for (row, sums) in sums.iter().enumerate() {
             for (at, &sum) in sums.iter().enumerate() {
                 let to = c.at::<T>(first + row, 0).add(at * lanes);
@@ -170,36 +223,61 @@ unsafe fn write_parts_slowly<S: Simd, V: SimdBase<S>>(rows: &[V], c: Plane, coun
 ///
 /// # Safety
 /// All three must be valid.
-#[inline(never)]
-pub unsafe fn dots<S: Simd, T: Lane>(simd: S, a: Plane, vector: *const T, c: Plane, rows: usize, depth: usize) {
+pub unsafe fn dots(dtype: DType, a: Plane, vector: Shared, c: Plane, rows: usize, depth: usize) {
+    #[inline(always)]
+    unsafe fn some<S: Simd, T: Lane, const ROWS: usize>(simd: S, a: Plane, vector: Shared, c: Plane, depth: usize) {
+        // SAFETY: as required.
+        unsafe {
+            let sums = dots_of::<S, T, ROWS>(
+                simd,
+                vector.cast(),
+                depth,
+                #[inline(always)]
+                |row, at| load(simd, a.at::<T>(row, 0).add(at)),
+            );
+            for (row, sum) in sums.into_iter().enumerate() {
+                *c.at(row, 0) = sum;
+            }
+        }
+    }
+    let from = |plane: Plane, row: usize| plane.from(row, 0, dtype.size());
     // SAFETY: as required.
-    vectorized!(simd, unsafe {
+    with_simd!(simd => with_total!(dtype, T => vectorized!(simd, unsafe {
         for row in (0..rows / 4 * 4).step_by(4) {
-            dots_of::<S, T, 4>(simd, a.from(row, 0, size_of::<T>()), vector, c.from(row, 0, size_of::<T>()), depth);
+            some::<_, T, 4>(simd, from(a, row), vector, from(c, row), depth);
         }
         for row in rows / 4 * 4..rows {
-            dots_of::<S, T, 1>(simd, a.from(row, 0, size_of::<T>()), vector, c.from(row, 0, size_of::<T>()), depth);
+            some::<_, T, 1>(simd, from(a, row), vector, from(c, row), depth);
         }
-    });
+    })));
 }
 
+/// The dot products of a vector with some rows, which `terms` reads from a position on.
+///
+/// # Safety
+/// The vector must have `depth` elements, and those must fill a SIMD vector.
 #[inline(always)]
-unsafe fn dots_of<S: Simd, T: Lane, const ROWS: usize>(simd: S, a: Plane, vector: *const T, c: Plane, depth: usize) {
+pub unsafe fn dots_of<S: Simd, T: Lane, const ROWS: usize>(
+    simd: S,
+    vector: *const T,
+    depth: usize,
+    terms: impl Fn(usize, usize) -> T::Vector<S>,
+) -> [T; ROWS] {
     let (lanes, zero) = (T::Vector::<S>::LEN, T::Vector::<S>::splat(simd, T::ZERO));
     let (last, is_new) = (depth - lanes, new_lanes::<S, T::Vector<S>>(simd, depth));
-    let mut sums = [zero; ROWS];
+    let (mut sums, mut totals) = ([zero; ROWS], [T::ZERO; ROWS]);
     // SAFETY: each vector starts at or before `last`.
     unsafe {
         for at in (0..last).step_by(lanes) {
             let factors = load(simd, vector.add(at));
             for (row, sum) in sums.iter_mut().enumerate() {
-                *sum = T::multiply_add::<S>(load(simd, a.at::<T>(row, 0).add(at)), factors, *sum);
+                *sum = T::multiply_add::<S>(terms(row, at), factors, *sum);
             }
         }
-        for (row, &sum) in sums.iter().enumerate() {
-            let with_last =
-                T::multiply_add::<S>(load(simd, a.at::<T>(row, 0).add(last)), load(simd, vector.add(last)), sum);
-            *c.at::<T>(row, 0) = is_new.select(with_last, sum).reduce_sum();
+        for (row, (&sum, total)) in sums.iter().zip(&mut totals).enumerate() {
+            let with_last = T::multiply_add::<S>(terms(row, last), load(simd, vector.add(last)), sum);
+            *total = is_new.select(with_last, sum).reduce_sum();
         }
     }
+    totals
 }

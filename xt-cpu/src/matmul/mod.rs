@@ -5,19 +5,16 @@ mod micro;
 mod narrow;
 mod streamed;
 
-use fearless_simd::prelude::*;
+use xt_core::Result;
 use xt_core::layout::Layout;
 use xt_core::op::{Along, Reduction};
-use xt_core::{DType, Result};
 
 use self::blocked::{BLOCK_ROW_BYTES, Method, Product};
-use self::micro::{Strip, TILE_ROWS, tile_vectors};
+use self::micro::{Micro, Strip, TILE_ROWS};
 use crate::copy::{self, Plane};
 use crate::fused;
 use crate::input::Input;
-use crate::lane::{Lane, with_total};
 use crate::pool::Scratch;
-use crate::simd::{has_masks, with_simd};
 use crate::threads::{self, Shared};
 
 /// Longer sums are cut into pieces, which threads can share, and which are added pairwise.
@@ -30,36 +27,22 @@ const PIECE_TERMS: usize = 768;
 /// The operands must be valid and suit the primitive, and `out` must have room for the result.
 pub unsafe fn run(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
     // SAFETY: as required.
-    unsafe {
-        if a.dtype.size() < 4 {
-            return narrow::run(a, b, out);
-        }
-        with_simd!(simd => with_total!(a.dtype, T => batched::<_, T>(simd, a, b, out)))
-    }
+    unsafe { if a.dtype.size() < 4 { narrow::run(a, b, out) } else { batched(Micro::of(a.dtype), a, b, out) } }
 }
 
-unsafe fn batched<S: Simd, T: Lane>(simd: S, a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
-    let (width, rank) = (size_of::<T>(), a.layout.shape.len());
+unsafe fn batched(micro: &'static Micro, a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
+    let (width, rank) = (micro.width, a.layout.shape.len());
     let (mut m, k, n) = (a.layout.shape[rank - 2], a.layout.shape[rank - 1], b.layout.shape[rank - 1]);
     let (mut left, right) = (Plane::last_of(a.first(), a.layout), Plane::last_of(b.first(), b.layout));
-    if has_masks::<S>()
-        && rank == 2
-        && right.column == 1
-        && (3..=tile_vectors::<S>() * 64 / width).contains(&n)
-        && m.max(k) <= 32
-    {
-        // One small strip is done sooner than a method is chosen.
-        let strip = Strip {
-            a: left,
-            b: right,
-            c: Plane::dense(out, n),
-            depth: k,
-            columns: n,
-            accumulates: false,
-            foreseen: None,
-        };
-        // SAFETY: the caller's matrices are valid.
-        unsafe { micro::strip::<S, T>(simd, &strip, m) };
+    if micro.has_masks && rank == 2 && right.column == 1 && n >= 3 && m.max(k).max(n) <= 32 {
+        // A few small strips are done sooner than a method is chosen.
+        for first in (0..n).step_by(micro.columns()) {
+            let (b, c) = (right.from(0, first, width), Plane::dense(out, n).from(0, first, width));
+            let columns = micro.columns().min(n - first);
+            let strip = Strip { a: left, b, c, depth: k, columns, accumulates: false, foreseen: None };
+            // SAFETY: the caller's matrices are valid.
+            unsafe { micro::strip(micro.dtype, &strip, m) };
+        }
         return Ok(());
     }
     let mut batches = None;
@@ -73,11 +56,13 @@ unsafe fn batched<S: Simd, T: Lane>(simd: S, a: Input<'_>, b: Input<'_>, out: Sh
         }
     }
     let end = |input: Input<'_>| input.base.add((input.layout.extent().0 + input.layout.extent().1) * width).0.addr();
-    let direct = Product { a: left, b: right, c: Plane::dense(out, n), m, k, n, b_end: end(b) }.with_unit_strides();
-    let is_flipped = direct.is_better_flipped(a.dtype, T::Vector::<S>::LEN);
+    let direct =
+        Product { micro, a: left, b: right, c: Plane::dense(out, n), m, k, n, b_end: end(b) }.with_unit_strides();
+    let is_flipped = direct.is_better_flipped();
     let mut product = direct;
     if is_flipped {
         product = Product {
+            micro,
             a: direct.b.transposed(),
             b: direct.a.transposed(),
             c: Plane::dense(out, m),
@@ -89,7 +74,7 @@ unsafe fn batched<S: Simd, T: Lane>(simd: S, a: Input<'_>, b: Input<'_>, out: Sh
         batches.iter_mut().for_each(|batches| batches.reverse());
     }
     let count = batches.as_ref().map_or(1, |batches| batches[0].count());
-    let pieces = match product.method::<S, T>(a.dtype) {
+    let pieces = match product.method() {
         Method::Tiles(_) if m * n > 1 << 16 => 1,
         // Threads that divided so small a result would each pack all of an operand.
         Method::Tiles(_) if count == 1 && m.min(n) > TILE_ROWS && k >= 2 * PIECE_TERMS => {
@@ -108,7 +93,7 @@ unsafe fn batched<S: Simd, T: Lane>(simd: S, a: Input<'_>, b: Input<'_>, out: Sh
         let partials =
             if pieces > 1 { Some(Scratch::for_elements("matmul", a.dtype, pieces * count * m * n)?) } else { None };
         product.c.start = partials.as_ref().map_or(sums, |partials| partials.start);
-        in_parallel::<S, T>(simd, a.dtype, &product, batches.as_ref(), pieces);
+        in_parallel(&product, batches.as_ref(), pieces);
         if let Some(partials) = &partials {
             let layout = Layout::contiguous([pieces * count * m * n][..].into());
             let along = Along { outer: count, len: pieces, inner: m * n };
@@ -143,17 +128,18 @@ impl Product {
 
     /// Whether the transposed product is quicker. Vectors run along the rows of `b`, so those should be long and
     /// need no transposing.
-    fn is_better_flipped(&self, dtype: DType, lanes: usize) -> bool {
+    fn is_better_flipped(&self) -> bool {
+        let lanes = self.micro.lanes;
         // In multiplications of one element: the padded tiles, and moving what must be transposed.
         let time = |a: Plane, b: Plane, m: usize, n: usize| {
-            if (Self { a, m, n, ..*self }).has_short_dots(dtype, lanes) {
+            if (Self { a, m, n, ..*self }).has_short_dots() {
                 return 0;
             }
             if n <= 2 && a.column == 1 && self.k >= lanes {
                 return m * n * (self.k + 4 * lanes) * 4;
             }
             self.k
-                * (m * n.next_multiple_of(lanes)
+                * (m * self.micro.padded(n)
                     + if b.column == 1 {
                         0
                     } else if n.min(self.k) < 16 {
@@ -169,21 +155,15 @@ impl Product {
 }
 
 /// Computes each piece of each product of the batch, in that order from `c`.
-unsafe fn in_parallel<S: Simd, T: Lane>(
-    simd: S,
-    dtype: DType,
-    product: &Product,
-    batches: Option<&[Layout; 2]>,
-    pieces: usize,
-) {
-    let Product { m, k, n, .. } = *product;
-    let (width, strip) = (size_of::<T>(), T::Vector::<S>::LEN * tile_vectors::<S>());
+unsafe fn in_parallel(product: &Product, batches: Option<&[Layout; 2]>, pieces: usize) {
+    let Product { micro, m, k, n, .. } = *product;
+    let (width, strip) = (micro.width, micro.columns());
     let (count, terms) = (batches.map_or(1, |batches| batches[0].count()) * pieces, k.div_ceil(pieces));
-    let method = Product { k: terms, ..*product }.method::<S, T>(dtype);
-    let cost = (count * m.max(4) * n.max(4)).saturating_mul(terms) / (16 / width);
+    let method = Product { k: terms, ..*product }.method();
+    let cost = (count * m.max(4) * n.max(4)).saturating_mul(terms * width) / 16;
     if count == 1 && cost < 2 * threads::TASK_COST {
         // SAFETY: the caller's matrices are valid.
-        return unsafe { product.run::<S, T>(simd, method) };
+        return unsafe { product.run(method) };
     }
     // Dividing the columns costs more reads of `a`, and dividing the rows more packing of `b`.
     let threads = threads::thread_count();
@@ -216,7 +196,7 @@ unsafe fn in_parallel<S: Simd, T: Lane>(
             part.b = Plane { start: product.b.start.offset(shift(1)), ..product.b }.from(first, columns.start, width);
             part.c = product.c.from(index * m + rows.start, columns.start, width);
             // SAFETY: each task has its own part of the result.
-            unsafe { part.run::<S, T>(simd, method) };
+            unsafe { part.run(method) };
         }
     });
 }

@@ -6,7 +6,7 @@ use xt_core::shape::{Dims, inverse};
 use xt_core::{DType, Result};
 
 use super::blocked::Product;
-use super::micro::STRIP_ROWS;
+use super::micro::{Micro, STRIP_ROWS};
 use super::streamed;
 use crate::copy::{self, Plane};
 use crate::fused;
@@ -112,7 +112,10 @@ unsafe fn few_rows(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
         fused::elementwise(Elementwise::Cast(few.dtype), &[a], few.memory.start);
         narrowed(a.dtype, m * n, out, |sums| {
             let (few, c) = (Plane::dense(few.memory.start, k), Plane::dense(sums, n));
-            streamed::run(Product { a: few, b: large, c, m, k, n, b_end: 0 }, a.dtype);
+            streamed::run(
+                Product { micro: Micro::of(DType::Float32), a: few, b: large, c, m, k, n, b_end: 0 },
+                a.dtype,
+            );
             Ok(())
         })
     }

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use xt_core::DType;
 
 use super::blocked::Product;
-use crate::fold::new_lanes;
+use super::micro::dots_of;
 use crate::lane::{Lane, load, load_part, store, store_part};
 use crate::loops::halves::widened;
 use crate::simd::{prefetch, vectorized, with_simd};
@@ -85,26 +85,23 @@ unsafe fn by_rows<S: Simd, const BRAIN: bool>(simd: S, Product { a, b, c, m, k, 
 /// Takes the dot products of the rows of `a` with the columns of `b`.
 #[inline(always)]
 unsafe fn by_columns<S: Simd, const BRAIN: bool>(simd: S, Product { a, b, c, m, k, n, .. }: Product) {
-    let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
-    let (last, is_new) = (k - lanes, new_lanes::<S, S::f32s>(simd, k));
     // SAFETY: every position is in the caller's matrices.
     unsafe {
         for first in (0..n).step_by(ABREAST) {
-            let columns: [*const u16; ABREAST] =
-                std::array::from_fn(|at| b.at::<u16>(0, (first + at).min(n - 1)).cast_const());
+            let columns: [*mut u16; ABREAST] = std::array::from_fn(|own| b.at(0, (first + own).min(n - 1)));
             for row in 0..m {
-                let (mut sums, factors) = ([zero; ABREAST], a.at::<f32>(row, 0));
-                for at in (0..last).step_by(lanes) {
-                    for (sum, column) in sums.iter_mut().zip(columns) {
-                        prefetch(column.add(at).wrapping_offset(ABREAST as isize * b.column));
-                        let terms = widened::<S, _, BRAIN>(simd, column.add(at), lanes);
-                        *sum = f32::multiply_add::<S>(load(simd, factors.add(at)), terms, *sum);
-                    }
-                }
-                for (at, (sum, column)) in sums.into_iter().zip(columns).enumerate() {
-                    let terms = widened::<S, _, BRAIN>(simd, column.add(last), lanes);
-                    let whole = is_new.select(f32::multiply_add::<S>(load(simd, factors.add(last)), terms, sum), sum);
-                    *c.at(row, (first + at).min(n - 1)) = whole.reduce_sum();
+                let sums = dots_of::<S, f32, ABREAST>(
+                    simd,
+                    a.at(row, 0),
+                    k,
+                    #[inline(always)]
+                    |own, at| {
+                        prefetch(columns[own].add(at).wrapping_offset(ABREAST as isize * b.column));
+                        widened::<S, _, BRAIN>(simd, columns[own].add(at), S::f32s::LEN)
+                    },
+                );
+                for (own, sum) in sums.into_iter().enumerate() {
+                    *c.at(row, (first + own).min(n - 1)) = sum;
                 }
             }
         }

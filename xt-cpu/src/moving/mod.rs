@@ -24,7 +24,6 @@ use crate::threads::{self, Shared};
 ///
 /// # Safety
 /// Both must be valid, and apart.
-#[inline]
 unsafe fn write_plane(write: Write, dtype: DType, mut from: Plane, mut to: Plane, rows: usize, mut columns: usize) {
     // SAFETY: as required.
     unsafe {

@@ -183,3 +183,22 @@ fn results_that_outgrow_the_caches_are_whole() -> Result<()> {
     assert!(doubled.view::<f64>()?.iter().copied().eq(expected));
     Ok(())
 }
+
+#[test]
+fn an_activation_goes_on_in_its_product() -> Result<()> {
+    let (inputs, bias) = (Vec::from_iter((0..8).map(|seed| normal(seed, [50, 50]))), normal(9, [50]));
+    let layers = || inputs.iter().map(|x| Ok((x.matmul(x)? + &bias).tanh())).collect::<Result<Vec<_>>>();
+    let (results, report) = xt::observe(layers);
+    let ran: Vec<_> = report.kernels().iter().map(|kernel| (kernel.wave, kernel.operations.join(" "))).collect();
+    assert_eq!(ran, [vec![(0, "matmul".to_owned()); 8], vec![(1, "add tanh".to_owned()); 8]].concat());
+    assert_eq!(results?, xt::eagerly(layers)?);
+
+    // A product that is held, or read twice, is not overwritten.
+    let x = &inputs[0];
+    let shared = || {
+        x.matmul(x)
+            .map(|product| (product.tanh(), product.cumsum(0).ok(), x.matmul(x).map(|own| (own.sin(), own)).ok()))
+    };
+    assert_eq!(shared()?, xt::eagerly(shared)?);
+    Ok(())
+}

@@ -8,7 +8,7 @@ use smallvec::smallvec;
 use crate::history::Node;
 use crate::layout::Layout;
 use crate::op::{Elementwise, Op};
-use crate::run::value::{Cell, Inputs, Recipe, State, TraceFlag, Value};
+use crate::run::value::{Cell, Deferred, Inputs, Recipe, State, TraceFlag, Value};
 use crate::scope::lock;
 use crate::{DType, Device, Tensor};
 
@@ -73,6 +73,6 @@ pub(crate) fn hidden_key(device: Device) -> Option<Tensor> {
 /// A traced tensor over just the memory that a layout spans.
 pub(crate) fn stand_in(flag: &TraceFlag, dtype: DType, device: Device, layout: &Layout) -> Tensor {
     let (lowest, len) = layout.extent();
-    let cell = Cell::new(dtype, device, len, || State::deferred(None, Some(flag.clone())));
+    let cell = Cell::new(dtype, device, len, || State::Deferred(Deferred::new(Some(flag.clone()))));
     Tensor::from_value(Value { cell, layout: Layout { offset: layout.offset - lowest, ..layout.clone() } })
 }

@@ -48,42 +48,41 @@ impl Held<'_> {
 }
 
 /// One kernel's results, on their way.
+#[derive(Default)]
 struct Run {
     outputs: SmallVec<[Buffer; 1]>,
-    outcome: Result<()>,
-    time: Duration,
+    fault: Option<Error>,
+    /// Of the kernel and of its sequel.
+    times: [Duration; 2],
 }
 
 impl Plan {
     /// Fills the kept slots, given the input slots.
     pub fn run(&self, slots: &mut [Held<'_>]) {
         let report = report::begin_plan(self.graph.slots.len());
+        let mut runs = SmallVec::<[Run; 1]>::new();
         for wave in &self.waves {
             let kernels = &self.kernels[wave.clone()];
+            runs.resize_with(runs.len().max(kernels.len()), Run::default);
+            kernels.iter().zip(&mut runs).for_each(|(kernel, run)| self.prepare(kernel, slots, run));
             if let [kernel] = kernels {
-                let mut run = self.prepare(kernel, slots);
-                self.perform(kernel, slots, &mut run, report.is_some());
-                report.inspect(|&first| report::kernel(self, kernel, first, wave.start, run.time));
-                finish(kernel, slots, run);
-                continue;
+                self.perform(kernel, slots, &mut runs[0], report.is_some());
+            } else {
+                // Other threads write the locks, but mostly only read the runs, which therefore lie apart.
+                let locks: Vec<Mutex<&mut Run>> = runs[..kernels.len()].iter_mut().map(Mutex::new).collect();
+                let backend = self.graph.slots[kernels[0].inputs[0]].device.backend();
+                backend.side_by_side(kernels.len(), &|at| {
+                    self.perform(&kernels[at], slots, &mut lock(&locks[at]), report.is_some())
+                });
             }
-            let runs: Vec<Mutex<Run>> = kernels.iter().map(|kernel| self.prepare(kernel, slots).into()).collect();
-            let backend = self.graph.slots[kernels[0].inputs[0]].device.backend();
-            backend.side_by_side(runs.len(), &|at| {
-                self.perform(&kernels[at], slots, &mut lock(&runs[at]), report.is_some())
-            });
-            for (kernel, run) in kernels.iter().zip(runs) {
-                let run = run.into_inner().expect("a kernel's panic has been passed on");
-                report.inspect(|&first| report::kernel(self, kernel, first, wave.start, run.time));
-                finish(kernel, slots, run);
-            }
+            report.inspect(|&first| report::wave(self, wave.clone(), first, |at| runs[at].times));
+            kernels.iter().zip(&mut runs).for_each(|(kernel, run)| finish(kernel, slots, run));
         }
     }
 
     /// Finds memory for a kernel's results.
     #[inline]
-    fn prepare(&self, kernel: &Kernel, slots: &mut [Held<'_>]) -> Run {
-        let mut run = Run { outputs: SmallVec::new(), outcome: Ok(()), time: Duration::ZERO };
+    fn prepare(&self, kernel: &Kernel, slots: &mut [Held<'_>], run: &mut Run) {
         for (output, &result) in kernel.outputs.iter().enumerate() {
             let offered = kernel.reuses.iter().filter(|reuse| reuse.1 as usize == output);
             let mut offered = offered.map(|reuse| kernel.inputs[reuse.0 as usize]);
@@ -97,26 +96,32 @@ impl Plan {
                 };
             match buffer {
                 Ok(buffer) => run.outputs.push(buffer),
-                Err(error) => run.outcome = Err(error),
+                Err(error) => run.fault = Some(error),
             }
         }
-        run
     }
 
     #[inline]
     fn perform(&self, kernel: &Kernel, slots: &[Held<'_>], run: &mut Run, timed: bool) {
-        if run.outcome.is_ok() {
-            (run.outcome, run.time) = report::time(timed, || self.call(kernel, slots, &mut run.outputs));
+        for (at, part) in kernel.parts().enumerate() {
+            if run.fault.is_none() {
+                let (outcome, time) = report::time(timed, || self.call(part, slots, &mut run.outputs));
+                if timed || outcome.is_err() {
+                    (run.fault, run.times[at]) = (outcome.err(), time);
+                }
+            }
         }
     }
 
     fn call(&self, kernel: &Kernel, slots: &[Held<'_>], outputs: &mut [Buffer]) -> Result<()> {
+        let source =
+            |slot: usize| if kernel.inherited == Some(slot) { Ok(Source::Output(0)) } else { slots[slot].source() };
         match &kernel.work {
             Work::Primitive => {
                 let step = &self.graph.steps[kernel.steps[0]];
                 let mut operands = SmallVec::<[Operand<'_>; 4]>::new();
                 for input in &step.inputs {
-                    let (source, dtype) = (slots[input.slot].source()?, self.graph.slots[input.slot].dtype);
+                    let (source, dtype) = (source(input.slot)?, self.graph.slots[input.slot].dtype);
                     operands.push(Operand { source, dtype, layout: &input.layout });
                 }
                 let out =
@@ -126,7 +131,7 @@ impl Plan {
             Work::Fused(compiled) => {
                 let mut sources = SmallVec::<[Source<'_>; 8]>::new();
                 for &slot in &kernel.inputs {
-                    sources.push(slots[slot].source()?);
+                    sources.push(source(slot)?);
                 }
                 // SAFETY: the slots have the dtypes and sizes for which the kernel was compiled.
                 unsafe { compiled.as_ref().map_err(Clone::clone)?.run(&sources, outputs) }
@@ -135,13 +140,15 @@ impl Plan {
     }
 }
 
+/// Puts the results in their slots, and leaves the run empty.
 #[inline]
-fn finish(kernel: &Kernel, slots: &mut [Held<'_>], mut run: Run) {
-    for &slot in kernel.outputs.iter().rev() {
-        slots[slot] = match &run.outcome {
-            Ok(()) => Held::Own(run.outputs.pop().expect("each output has a buffer")),
-            Err(error) => Held::Failed(error.clone()),
-        };
+fn finish(kernel: &Kernel, slots: &mut [Held<'_>], run: &mut Run) {
+    if let Some(error) = run.fault.take() {
+        run.outputs.clear();
+        kernel.outputs.iter().for_each(|&slot| slots[slot] = Held::Failed(error.clone()));
+    }
+    for (&slot, buffer) in kernel.outputs.iter().zip(run.outputs.drain(..)) {
+        slots[slot] = Held::Own(buffer);
     }
     kernel.frees.iter().for_each(|&slot| slots[slot] = Held::Nothing);
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::value::{Cell, Recipe};
+use super::value::{Cell, Recipe, Value};
 use crate::backend::Buffer;
 use crate::layout::Layout;
 use crate::op::Op;
@@ -46,10 +46,6 @@ pub(crate) struct Use {
 }
 
 impl Slot {
-    fn of(cell: &Cell, is_input: bool) -> Self {
-        Self { dtype: cell.dtype, device: cell.device, len: cell.len, is_input, is_kept: false }
-    }
-
     pub fn bytes(&self) -> usize {
         self.len * self.dtype.size()
     }
@@ -75,33 +71,29 @@ impl Graph {
     /// Takes the recipes of `roots` and of all that they need, either the traced ones or the others.
     /// Returns each slot's cell too. The graph itself holds none, so a cell's count shows whether anyone else does.
     pub fn claim(roots: Vec<Arc<Cell>>, traced: bool) -> (Self, Vec<Arc<Cell>>) {
-        let recipes = take_recipes(roots, traced);
-        let mut graph = Self { slots: Vec::with_capacity(2 * recipes.len()), steps: Vec::with_capacity(recipes.len()) };
-        let mut cells = Vec::with_capacity(2 * recipes.len());
-        let mut slot_of = FxHashMap::with_capacity_and_hasher(2 * recipes.len(), Default::default());
-        let mut slot = |cell: Arc<Cell>, is_input: bool| {
-            *slot_of.entry(Arc::as_ptr(&cell)).or_insert_with(|| {
-                graph.slots.push(Slot::of(&cell, is_input));
-                cells.push(cell);
-                cells.len() - 1
-            })
-        };
-        for (cell, Recipe { op, mut inputs, shape }) in recipes {
-            graph.steps.push(Step { op, inputs: SmallVec::new(), shape, result: 0 });
-            let step = graph.steps.last_mut().expect("one has been pushed");
-            for input in inputs.0.drain(..) {
-                step.inputs.push(Use { slot: slot(input.cell, true), layout: input.layout });
+        static CLAIMING: Mutex<()> = Mutex::new(());
+        let mut graph = Self { slots: Vec::with_capacity(2 * roots.len()), steps: Vec::with_capacity(roots.len()) };
+        let mut found = Numbering::with_capacity(2 * roots.len());
+        roots.into_iter().for_each(|root| _ = found.number(root));
+        let one_at_a_time = lock(&CLAIMING);
+        while let Some(cell) = found.cells.get(graph.slots.len()) {
+            let deferred = cell.deferred().filter(|_| cell.is_traced() == traced);
+            let (recipe, result) = (deferred.and_then(|deferred| lock(&deferred.recipe).take()), graph.slots.len());
+            let Cell { dtype, device, len, .. } = **cell;
+            graph.slots.push(Slot { dtype, device, len, is_input: recipe.is_none(), is_kept: false });
+            let Some(Recipe { op, mut inputs, shape }) = recipe else { continue };
+            graph.steps.push(Step { op, inputs: SmallVec::new(), shape, result });
+            let uses = &mut graph.steps.last_mut().expect("one has been pushed").inputs;
+            for Value { cell, layout } in inputs.0.drain(..) {
+                uses.push(Use { slot: found.number(cell), layout });
             }
-            step.result = slot(cell, false);
         }
-        (graph, cells)
-    }
-
-    /// Adds a slot that no step reads, and returns it.
-    pub fn add_input(&mut self, cell: &Arc<Cell>, cells: &mut Vec<Arc<Cell>>) -> usize {
-        self.slots.push(Slot::of(cell, true));
-        cells.push(cell.clone());
-        cells.len() - 1
+        drop(one_at_a_time);
+        let order = |step: &Step| found.cells[step.result].deferred().map(|deferred| deferred.order);
+        if !graph.steps.is_sorted_by_key(order) {
+            graph.steps.sort_by_cached_key(order);
+        }
+        (graph, found.cells)
     }
 
     /// Removes steps that repeat earlier ones, and returns the slot that stands for each.
@@ -123,32 +115,22 @@ impl Graph {
     }
 }
 
-fn take_recipes(mut pending: Vec<Arc<Cell>>, traced: bool) -> Vec<(Arc<Cell>, Recipe)> {
-    static CLAIMING: Mutex<()> = Mutex::new(());
-    let mut recipes = Vec::with_capacity(pending.len());
-    let one_at_a_time = lock(&CLAIMING);
-    let mut next = 0;
-    loop {
-        for cell in pending.drain(..) {
-            let deferred = cell.deferred().filter(|_| cell.is_traced() == traced);
-            if let Some(recipe) = deferred.and_then(|deferred| lock(&deferred.recipe).take()) {
-                recipes.push((cell, recipe));
-            }
-        }
-        for input in recipes[next..].iter().flat_map(|(_, recipe): &(_, Recipe)| &recipe.inputs.0) {
-            if input.cell.deferred().is_some_and(|deferred| lock(&deferred.recipe).is_some()) {
-                pending.push(input.cell.clone());
-            }
-        }
-        next = recipes.len();
-        if pending.is_empty() {
-            break;
-        }
+/// Cells, each with its place in the order in which they were met.
+struct Numbering {
+    cells: Vec<Arc<Cell>>,
+    numbers: FxHashMap<*const Cell, usize>,
+}
+
+impl Numbering {
+    fn with_capacity(len: usize) -> Self {
+        Self { cells: Vec::with_capacity(len), numbers: FxHashMap::with_capacity_and_hasher(len, Default::default()) }
     }
-    drop(one_at_a_time);
-    let order = |(cell, _): &(Arc<Cell>, Recipe)| cell.deferred().map(|deferred| deferred.order);
-    if !recipes.is_sorted_by_key(order) {
-        recipes.sort_by_cached_key(order);
+
+    #[inline]
+    fn number(&mut self, cell: Arc<Cell>) -> usize {
+        *self.numbers.entry(Arc::as_ptr(&cell)).or_insert_with(|| {
+            self.cells.push(cell);
+            self.cells.len() - 1
+        })
     }
-    recipes
 }

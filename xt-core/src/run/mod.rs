@@ -18,11 +18,11 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use self::launch::{allocate, fits_inline, launch};
-use self::value::{Cell, Inputs, Recipe, State, Value};
+use self::value::{Cell, Deferred, Inputs, Recipe, State, Value};
 use crate::backend::{Buffer, Operand, Output, Source};
 use crate::layout::Layout;
 use crate::op::{Elementwise, Op, View};
-use crate::shape::{check_size, copied, count};
+use crate::shape::{Dims, check_size, copied, count};
 use crate::{DType, Device, ErrorKind, Result, ensure};
 
 pub(crate) use self::execute::Held;
@@ -56,14 +56,24 @@ pub(crate) fn run(op: Op, inputs: &[&Value]) -> Result<Value> {
         }
     }
 
+    Ok(defer(op, inputs, dtype, device, shape))
+}
+
+/// Promises a result, and queues it unless it is traced.
+#[inline(never)]
+fn defer(op: Op, inputs: &[&Value], dtype: DType, device: Device, shape: Dims) -> Value {
     let trace = inputs.iter().find_map(|input| input.cell.trace());
-    let mut recipe = Recipe { op, inputs: Inputs(SmallVec::new()), shape: copied(&shape) };
-    inputs.iter().for_each(|&input| recipe.inputs.0.push(input.clone()));
-    let result = Value::new(State::deferred(Some(recipe), trace.cloned()), dtype, device, shape);
-    if trace.is_none() {
-        queue::push(&result.cell, inputs);
+    let mut deferred = Deferred::new(trace.cloned());
+    let recipe = deferred.recipe.get_mut().expect("no one has locked it");
+    let recipe = recipe.insert(Recipe { op, inputs: Inputs(SmallVec::new()), shape: copied(&shape) });
+    for Value { cell, layout } in inputs {
+        recipe.inputs.0.push(Value { cell: cell.clone(), layout: layout.clone() });
     }
-    Ok(result)
+    let cell = Cell::new(dtype, device, count(&shape), || State::Deferred(deferred));
+    if trace.is_none() {
+        queue::push(&cell, inputs);
+    }
+    Value { cell, layout: Layout::contiguous(shape) }
 }
 
 /// Runs a primitive on one device, for a result on the same or another.

@@ -29,6 +29,7 @@ pub(crate) struct Plan {
     is_fused: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Kernel {
     pub work: Work,
     pub steps: SmallVec<[usize; 4]>,
@@ -38,11 +39,17 @@ pub(super) struct Kernel {
     pub reuses: SmallVec<[(u32, u32); 2]>,
     /// The slots that nothing needs afterwards.
     pub frees: SmallVec<[usize; 4]>,
+    /// A kernel that goes on in this one's result, on the same thread. This one lists its inputs and its output too.
+    pub sequel: Option<Box<Self>>,
+    /// For a sequel, the input that is in its output already.
+    pub inherited: Option<usize>,
     cost: usize,
 }
 
+#[derive(Default)]
 pub(super) enum Work {
-    /// The kernel's one step, whose operands are its inputs.
+    /// The kernel's one step, whose operands are its first inputs.
+    #[default]
     Primitive,
     Fused(Result<Box<dyn Compiled>>),
 }
@@ -61,7 +68,7 @@ impl Kernel {
         };
         let reuses = (0..inputs.len()).filter(may_reuse).map(|at| (at as u32, 0)).collect();
         let (steps, outputs) = (smallvec![index], smallvec![step.result]);
-        Self { work: Work::Primitive, steps, inputs, outputs, reuses, frees: SmallVec::new(), cost: step.cost() }
+        Self { work: Work::Primitive, steps, inputs, outputs, reuses, cost: step.cost(), ..Self::default() }
     }
 
     fn fused(graph: &Graph, clusters: &[Cluster], uses: &[usize]) -> Self {
@@ -79,7 +86,37 @@ impl Kernel {
         let cost = steps.iter().fold(0usize, |cost, &step| cost.saturating_add(graph.steps[step].cost()));
         let Fused { fusion, inputs, outputs } = fused;
         let work = Work::Fused(graph.slots[inputs[0]].device.backend().compile(fusion));
-        Self { work, steps, inputs, outputs, reuses, frees: SmallVec::new(), cost }
+        Self { work, steps, inputs, outputs, reuses, cost, ..Self::default() }
+    }
+
+    fn is_small(&self, graph: &Graph) -> bool {
+        self.cost < SMALL_COST && self.outputs.iter().all(|&slot| graph.slots[slot].bytes() < SMALL_BYTES)
+    }
+
+    /// Takes the next kernel as its sequel, if that alone reads its result, overwrites it, and waits for nothing else,
+    /// as an activation after a product does. Returns whether it did.
+    fn take_sequel(&mut self, next: &mut Self, graph: &Graph, readers: &[usize]) -> bool {
+        let ([result], [_]) = (&self.outputs[..], &next.outputs[..]) else { return false };
+        let is_plain = matches!(self.work, Work::Primitive) && self.reuses.is_empty() && self.sequel.is_none();
+        let result = *result;
+        let follows = is_plain
+            && self.is_small(graph)
+            && next.is_small(graph)
+            && readers[result] == 1
+            && !graph.slots[result].is_kept
+            && next.reuses.iter().any(|reuse| next.inputs[reuse.0 as usize] == result)
+            && next.inputs.iter().all(|&slot| slot == result || graph.slots[slot].is_input);
+        if follows {
+            self.inputs.extend(next.inputs.iter().copied().filter(|&slot| slot != result));
+            (self.outputs, self.cost) = (next.outputs.clone(), self.cost + next.cost);
+            self.sequel = Some(Box::new(Self { inherited: Some(result), ..std::mem::take(next) }));
+        }
+        follows
+    }
+
+    /// The kernel, and then its sequel.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.sequel.as_deref())
     }
 }
 
@@ -93,7 +130,9 @@ impl Plan {
     /// Whether it is still the plan of a graph, with a kernel for every step.
     pub(super) fn serves(&self, graph: &Graph) -> bool {
         let is_compiled = |kernel: &Kernel| !matches!(kernel.work, Work::Fused(Err(_)));
-        self.graph == *graph && self.is_fused != is_eager() && self.kernels.iter().all(is_compiled)
+        self.graph == *graph
+            && self.is_fused != is_eager()
+            && self.kernels.iter().flat_map(Kernel::parts).all(is_compiled)
     }
 
     pub(super) fn new(graph: Graph) -> Self {
@@ -111,6 +150,9 @@ impl Plan {
                 Kernel::primitive(&graph, first.steps[0])
             });
         }
+        uses.fill(0);
+        kernels.iter().flat_map(|kernel| &kernel.inputs).for_each(|&slot| uses[slot] += 1);
+        kernels.dedup_by(|next, kernel| fuse && kernel.take_sequel(next, &graph, &uses));
         let mut plan = Self { graph, waves: Vec::with_capacity(kernels.len()), kernels, is_fused: fuse };
         plan.find_waves();
         plan.find_last_uses();
@@ -119,11 +161,8 @@ impl Plan {
 
     /// Within each run of small kernels, gathers those at the same depth into a wave, if that would gain time.
     fn find_waves(&mut self) {
-        let (slots, allowed) = (&self.graph.slots, self.is_fused);
-        let is_small = |kernel: &Kernel| {
-            allowed && kernel.cost < SMALL_COST && kernel.outputs.iter().all(|&slot| slots[slot].bytes() < SMALL_BYTES)
-        };
-        let mut depths = vec![0; slots.len()];
+        let is_small = |kernel: &Kernel| self.is_fused && kernel.is_small(&self.graph);
+        let mut depths = vec![0; self.graph.slots.len()];
         let (mut start, mut floor) = (0, 0);
         for run in self.kernels.chunk_by_mut(|a, b| is_small(a) && is_small(b)) {
             let base = floor;

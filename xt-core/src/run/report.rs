@@ -3,9 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::plan::{Kernel, Plan};
+use super::plan::Plan;
 use super::queue::flush;
 use crate::DType;
 use crate::op::Op;
@@ -158,15 +159,23 @@ pub(super) fn begin_plan(slots: usize) -> Option<usize> {
     OBSERVING.get().then(|| REPORT.with_borrow_mut(number))
 }
 
-pub(super) fn kernel(plan: &Plan, kernel: &Kernel, first: usize, wave: usize, time: Duration) {
-    let run = KernelRun {
-        operations: kernel.steps.iter().map(|&step| plan.graph.steps[step].op.name()).collect(),
-        bytes_stored: kernel.outputs.iter().map(|&slot| plan.graph.slots[slot].bytes()).sum(),
-        wave: 0,
-        time,
-        inputs: kernel.inputs.iter().map(|slot| first + slot).collect(),
-        outputs: kernel.outputs.iter().map(|slot| first + slot).collect(),
-        group: Some((first, wave)),
-    };
-    REPORT.with_borrow_mut(|report| report.push(run));
+/// Notes the kernels of a wave and then their sequels, given the times of both by the kernel's place in the wave.
+pub(super) fn wave(plan: &Plan, wave: Range<usize>, first: usize, times: impl Fn(usize) -> [Duration; 2]) {
+    for turn in 0..2 {
+        for (at, whole) in plan.kernels[wave.clone()].iter().enumerate() {
+            let Some(kernel) = whole.parts().nth(turn) else { continue };
+            let passed = kernel.sequel.as_ref().and_then(|sequel| sequel.inherited.as_ref());
+            let outputs = passed.map_or(&kernel.outputs[..], std::slice::from_ref);
+            let run = KernelRun {
+                operations: kernel.steps.iter().map(|&step| plan.graph.steps[step].op.name()).collect(),
+                bytes_stored: outputs.iter().map(|&slot| plan.graph.slots[slot].bytes()).sum(),
+                wave: 0,
+                time: times(at)[turn],
+                inputs: kernel.inputs.iter().map(|slot| first + slot).collect(),
+                outputs: outputs.iter().map(|slot| first + slot).collect(),
+                group: Some((first, 2 * wave.start + turn)),
+            };
+            REPORT.with_borrow_mut(|report| report.push(run));
+        }
+    }
 }

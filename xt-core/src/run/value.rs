@@ -66,16 +66,13 @@ impl Drop for Inputs {
     }
 }
 
-impl State {
+impl Deferred {
+    /// One with no recipe. That is large, and best built in its place.
     #[inline(always)]
-    pub fn deferred(recipe: Option<Recipe>, trace: Option<TraceFlag>) -> Self {
+    pub fn new(trace: Option<TraceFlag>) -> Box<Self> {
         static CLOCK: AtomicU64 = AtomicU64::new(0);
-        let order = CLOCK.fetch_add(1, Ordering::Relaxed);
-        let deferred = Box::new_uninit();
-        Self::Deferred(Box::write(
-            deferred,
-            Deferred { order, trace, recipe: Mutex::new(recipe), data: OnceLock::new() },
-        ))
+        let (order, deferred) = (CLOCK.fetch_add(1, Ordering::Relaxed), Box::new_uninit());
+        Box::write(deferred, Self { order, trace, recipe: Mutex::new(None), data: OnceLock::new() })
     }
 }
 

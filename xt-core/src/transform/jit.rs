@@ -192,14 +192,8 @@ impl Tracing {
             return results.iter().try_for_each(|result| result.value.cell.read("jit").map(drop)).map(|()| None);
         }
         let keys = effects.keys;
-        let (mut graph, mut cells) =
-            Graph::claim(results.iter().map(|result| result.value.cell.clone()).collect(), true);
-        let mut slots: FxHashMap<_, _> =
-            cells.iter().enumerate().map(|(slot, cell)| (Arc::as_ptr(cell), slot)).collect();
-        // A result may be an argument or a constant that no step reads.
-        for Value { cell, .. } in results.iter().map(|result| &result.value) {
-            slots.entry(Arc::as_ptr(cell)).or_insert_with(|| graph.add_input(cell, &mut cells));
-        }
+        let (mut graph, cells) = Graph::claim(results.iter().map(|result| result.value.cell.clone()).collect(), true);
+        let slots: FxHashMap<_, _> = cells.iter().enumerate().map(|(slot, cell)| (Arc::as_ptr(cell), slot)).collect();
         let given = self.arguments.iter().chain(&keys).enumerate();
         let given: FxHashMap<_, _> = given.map(|(at, stand_in)| (Arc::as_ptr(&stand_in.value.cell), at)).collect();
         let mut sources = Vec::new();

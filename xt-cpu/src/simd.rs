@@ -108,36 +108,3 @@ pub fn prefetch<T>(address: *const T) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
 }
-
-/// Copies bytes, writing whole cache lines without reading them first or keeping them.
-///
-/// # Safety
-/// Both runs must be valid, and apart. Nothing may use the destination before this thread calls [`end_streams`].
-pub unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
-    let head = to.align_offset(64).min(bytes);
-    let end = if cfg!(target_arch = "x86_64") { bytes - (bytes - head) % 64 } else { head };
-    // SAFETY: as required, and each line is aligned.
-    unsafe {
-        to.copy_from_nonoverlapping(from, head);
-        #[cfg(target_arch = "x86_64")]
-        with_simd!(simd => vectorized!(simd, for at in (head..end).step_by(vector_bytes_of(simd)) {
-            use std::arch::x86_64::*;
-            let (from, to) = (from.add(at), to.add(at));
-            match vector_bytes_of(simd) {
-                64 => _mm512_stream_si512(to.cast(), _mm512_loadu_si512(from.cast())),
-                32 => _mm256_stream_si256(to.cast(), _mm256_loadu_si256(from.cast())),
-                _ => _mm_stream_si128(to.cast(), _mm_loadu_si128(from.cast())),
-            }
-        }));
-        to.add(end).copy_from_nonoverlapping(from.add(end), bytes - end);
-    }
-}
-
-/// Makes what this thread has streamed visible, as ordinary writes are.
-pub fn end_streams() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: x86-64 has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_sfence();
-    }
-}

@@ -168,8 +168,11 @@ pub unsafe fn run(dtype: DType, links: &[Link], values: &[Shared], len: usize, a
             if const { !cfg!(debug_assertions) && registers::<S>() == 32 } {
                 in_blocks!(16, 4 * lanes);
             }
-            if const { !cfg!(debug_assertions) } {
+            if const { !cfg!(debug_assertions) && registers::<S>() == 32 } {
                 in_blocks!(8, 4 * lanes - 1);
+            }
+            if const { !cfg!(debug_assertions) && registers::<S>() == 16 } {
+                in_blocks!(12, 4 * lanes - 1);
             }
             in_blocks!(4, 3 * lanes - 1);
             in_blocks!(1, lanes - 1);

@@ -48,8 +48,7 @@ impl Kernel {
         Self { inputs, ..Self::of_passes(fusion.stages.iter().map(Pass::of).collect(), fusion.rows, &fusion.locals) }
     }
 
-    fn of_passes(mut passes: SmallVec<[Pass; 1]>, rows: usize, locals: &[(DType, usize)]) -> Self {
-        passes.iter_mut().rev().skip(1).for_each(Pass::keep_in_cache);
+    fn of_passes(passes: SmallVec<[Pass; 1]>, rows: usize, locals: &[(DType, usize)]) -> Self {
         Self { passes, rows, inputs: SmallVec::new(), locals: locals.into() }
     }
 
@@ -138,6 +137,10 @@ pub unsafe fn elementwise(op: Elementwise, inputs: &[Input<'_>], out: Shared) {
         let (loaded, arguments) = if is_square { (&inputs[..1], [0; 3]) } else { (inputs, [0, 1, 2]) };
         let mut builder = loading(loaded);
         builder.apply(op, &arguments[..inputs.len()]);
+        // One loop keeps memory busier than a chain does, but only a chain works in place.
+        if let ([call], false) = (&mut builder.calls[..], inputs.iter().any(|input| input.base == out)) {
+            call.link = None;
+        }
         let pass = Pass::new(builder, len, &[(loaded.len(), Place::Output(0))], &[], None);
         run_alone(&pass, inputs, out).expect("only a reduction can fail");
     }

@@ -85,11 +85,6 @@ impl Pass {
         Self { program: schedule(builder, stores, len), len, sinks, pairs: Vec::new(), along }
     }
 
-    /// Notes that a later stage may read the results while they are in cache.
-    pub fn keep_in_cache(&mut self) {
-        self.program.outgrows_caches = false;
-    }
-
     pub fn cost(&self, elements: usize) -> usize {
         elements.saturating_mul(self.program.cost + self.pairs.len())
     }

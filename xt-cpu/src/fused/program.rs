@@ -10,7 +10,6 @@ use super::chain::{self, Aliasing, Link};
 use crate::loops::{Loop, Tile};
 use crate::pool::Scratch;
 use crate::reader::{Access, Reader, TILE};
-use crate::simd::{end_streams, stream};
 use crate::threads::Shared;
 
 /// Steps that pass values to each other take at most this many elements at a time, so that those stay in the
@@ -34,8 +33,6 @@ pub struct Program {
     pub tile: usize,
     /// Whether some value has room only for a stretch.
     pub is_stretched: bool,
-    /// Whether the results would leave the caches before anything reads them.
-    pub outgrows_caches: bool,
 }
 
 impl Program {
@@ -92,8 +89,6 @@ enum Way {
     Direct,
     /// It is copied there after the steps, since they read that memory.
     Copied,
-    /// It is copied there past the caches.
-    Streamed,
 }
 
 impl Target {
@@ -110,13 +105,9 @@ impl Target {
     /// Takes some bytes that have been computed at their home, for a position in the place that has room for them.
     #[inline(always)]
     unsafe fn receive(self, from: Shared, position: usize, bytes: usize) {
-        // SAFETY: as required.
-        unsafe {
-            match self.way {
-                Way::Copied => self.place.add(position).0.copy_from_nonoverlapping(from.0, bytes),
-                Way::Streamed => stream(from.0, self.place.add(position).0, bytes),
-                Way::Nowhere | Way::Direct => {}
-            }
+        if self.way == Way::Copied {
+            // SAFETY: as required.
+            unsafe { self.place.add(position).0.copy_from_nonoverlapping(from.0, bytes) }
         }
     }
 }
@@ -153,20 +144,13 @@ impl<'a> Worker<'a> {
         // SAFETY: as required.
         unsafe { worker.prepare(memory, longest) };
         work(&mut worker);
-        if program.outgrows_caches {
-            end_streams();
-        }
     }
 
     unsafe fn prepare(&mut self, memory: &Memory<'_>, longest: usize) {
         self.values.extend(self.program.offsets.iter().map(|&offset| self.scratch.start.add(offset)));
         for store in &self.program.stores {
             let scratch = self.values[store.value];
-            let way = match store.place {
-                Some(Place::Output(_)) if self.program.outgrows_caches => Way::Streamed,
-                Some(_) => Way::Direct,
-                None => Way::Nowhere,
-            };
+            let way = if store.place.is_some() { Way::Direct } else { Way::Nowhere };
             self.targets.push(Target { way, place: store.place.map_or(scratch, memory), scratch });
         }
         for load in &self.program.loads {
@@ -216,7 +200,7 @@ impl<'a> Worker<'a> {
     /// Runs the steps on each piece of a range. If that is a tile from `origin`, the scratch keeps all of its values.
     #[inline(never)]
     unsafe fn in_pieces(&mut self, Range { mut start, end }: Range<usize>, origin: Option<usize>) {
-        let Program { steps, links, stores, cut, is_stretched, outgrows_caches, .. } = self.program;
+        let Program { steps, links, stores, cut, is_stretched, .. } = self.program;
         let (steps, stores, most) = (&steps[..], &stores[..], if origin.is_some() { TILE } else { self.program.tile });
         let (values, readers, targets) = (&mut self.values[..], &mut self.readers[..], &self.targets[..]);
         while start < end {
@@ -233,7 +217,7 @@ impl<'a> Worker<'a> {
                 values[load.value] = first;
             }
             loop {
-                let is_long = (*is_stretched || *outgrows_caches) && stop - start > STRETCH && !steps.is_empty();
+                let is_long = *is_stretched && stop - start > STRETCH && !steps.is_empty();
                 let len = if is_long { 512 } else { stop - start };
                 for (store, target) in stores.iter().zip(targets) {
                     values[store.value] = target.home(store, start, origin.unwrap_or(start));

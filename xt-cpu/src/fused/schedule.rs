@@ -14,10 +14,7 @@ use crate::reader::TILE;
 
 /// With this many bytes to read and write in order, a stage prefetches them. Row boundaries and pauses for other steps
 /// keep the processor from foreseeing them.
-const PREFETCH_BYTES: usize = 12 << 20;
-
-/// With this many, it writes its results past the caches, which saves reading their old contents.
-const CACHE_BYTES: usize = 36 << 20;
+const PREFETCH_BYTES: usize = 24 << 20;
 
 /// The program of a stage of `len` elements, which stores some instructions' values.
 pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> Program {
@@ -26,10 +23,7 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
     let cut = find_scalars(&mut builder);
     let mut streams = streams(&builder, &stores);
     let bytes = streams.iter().map(|stream| stream.1).sum::<usize>().saturating_mul(len);
-    let outgrows_caches = bytes >= CACHE_BYTES && stores.iter().any(|store| store.place.is_some());
-    streams.retain(|stream| {
-        bytes >= PREFETCH_BYTES && !(outgrows_caches && stores.iter().any(|store| store.value == stream.0))
-    });
+    streams.retain(|_| bytes >= PREFETCH_BYTES);
     let Builder { loads, calls, mut values, cost, .. } = builder;
 
     let mut room = Room { offsets: SmallVec::from_elem(0, values.len()), ..Room::default() };
@@ -65,19 +59,7 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
     }
     let (Room { offsets, bytes: scratch, .. }, cost) = (room, cost.saturating_sub(1).max(1));
     let row = loads.iter().filter_map(|load| load.access.short_row()).max().unwrap_or(1);
-    Program {
-        loads,
-        steps,
-        links,
-        stores,
-        offsets,
-        scratch,
-        cost,
-        cut,
-        tile: TILE / row * row,
-        is_stretched,
-        outgrows_caches,
-    }
+    Program { loads, steps, links, stores, offsets, scratch, cost, cut, tile: TILE / row * row, is_stretched }
 }
 
 /// A worker's scratch, as it is given out.

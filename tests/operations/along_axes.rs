@@ -191,3 +191,16 @@ fn the_first_few_of_wide_keys_that_differ_only_in_low_bits() -> xt::Result<()> {
     assert_eq!(x.argtopk(1500, 0)?, x.argsort_descending(0)?.index(xt::ix![..1500])?);
     Ok(())
 }
+
+#[test]
+fn the_first_extreme_of_a_row_of_many_segments() -> xt::Result<()> {
+    for (len, first) in [(2049, 2048), (9000, 2047), (70_000, 65_536), (200_000, 0), (200_000, 131_073)] {
+        let mut rows = xt::zeros([2, 2 * len]);
+        rows.assign(ix![.., 2 * first..;4094], 1)?;
+        rows.assign(ix![1, 2 * len - 2], f32::NAN)?;
+        let (stepped, expected) = (rows.index(ix![.., ..;2])?, xt::tensor([first as i64, len as i64 - 1]));
+        assert_eq!(stepped.argmax(1)?, expected);
+        assert_eq!((-stepped).argmin(1)?, expected);
+    }
+    Ok(())
+}

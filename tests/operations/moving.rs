@@ -176,3 +176,17 @@ fn writes_with_a_small_step_leave_the_elements_between() -> xt::Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_scatter_of_very_many_picks_adds_them_all_or_none() -> xt::Result<()> {
+    let count = 300_000;
+    let places = xt::make().dtype(Int64).ndarange([count])? % 3;
+    assert_eq!(places.bincount(0)?, tensor![100_000, 100_000, 100_000]);
+    let each = vmap(xt::stack([&places, &(&places / 2).cast(Int64)], 0)?, |own| {
+        xt::zeros([3]).index_add(own, &xt::ones([count]), 0)
+    })?;
+    assert_eq!(each, tensor![[1e5, 1e5, 1e5], [2e5, 1e5, 0.0]]);
+    let tally = jit(|places: &Tensor| xt::zeros([2]).index_add(places, &xt::ones([count]), 0));
+    assert_eq!(tally.call(&places).unwrap_err().kind(), xt::ErrorKind::Index);
+    Ok(())
+}

@@ -120,3 +120,21 @@ fn shapes_that_have_a_method_of_their_own() {
         });
     }
 }
+
+#[test]
+fn batches_of_tiny_matrices() {
+    let inputs = (dtype(), 1..400usize, prop::collection::vec(1..34usize, 3), any::<[bool; 2]>(), [layout(), layout()]);
+    for_all(48, inputs, |(dtype, batch, sizes, shared, layouts)| {
+        prop_assume!(dtype != Bool);
+        let ([a, b], expected) = product(dtype, batch.min(20_000 / (sizes[0] * sizes[2])), &sizes, shared, layouts);
+        check("matmul of views", a.view.matmul(&b.view), &expected, Match::Value);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_dot_product_of_narrow_integers_wraps() -> xt::Result<()> {
+    let bytes = xt::tensor(vec![201u8; 100_001]);
+    assert_eq!(bytes.matmul(&bytes)?, xt::tensor((201u64 * 201 * 100_001) as u8));
+    Ok(())
+}

@@ -295,3 +295,16 @@ fn a_checkpoint_replays_its_random_draws() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_gradient_of_a_running_product_holds_at_zeros_for_any_length() -> Result<()> {
+    for len in (1..12).chain([37]) {
+        let (x, weights) = (written(&normal64(len, [len, 2]), ix![1..;5, 1], xt::scalar(0.0))?, normal64(0, [len, 2]));
+        let one_by_one = |x: &Tensor| {
+            let products = (1..=len).map(|end| x.index(ix![..end])?.prod(0)).collect::<Result<Vec<_>>>()?;
+            (xt::stack(products, 0)? * &weights).sum(..)
+        };
+        assert_near(&grad(&x, |x| (x.cumprod(0)? * &weights).sum(..))?, &grad(&x, one_by_one)?);
+    }
+    Ok(())
+}

@@ -251,7 +251,7 @@ fn needs_input(op: &Op, at: usize, operands: usize, has_gradient: impl Fn(usize)
         Op::Elementwise(Elementwise::Binary(Binary::Add | Binary::Sub | Binary::FloorDiv)) => false,
         Op::Elementwise(Elementwise::Binary(Binary::Mul)) | Op::MatMul => has_gradient(1 - at),
         Op::Elementwise(Elementwise::Binary(Binary::Div)) => at == 1 || has_gradient(1),
-        Op::Elementwise(Elementwise::Binary(_)) | Op::Sort(_) => true,
+        Op::Elementwise(Elementwise::Binary(_)) => true,
         Op::Elementwise(Elementwise::Select) => at == 0,
         Op::Reduce(reduction, _) | Op::Scan(reduction, _) => *reduction != Reduction::Sum,
         Op::Gather { .. } | Op::Compress(_) => at > 0,
@@ -261,6 +261,7 @@ fn needs_input(op: &Op, at: usize, operands: usize, has_gradient: impl Fn(usize)
         Op::Elementwise(_)
         | Op::View(_)
         | Op::ArgReduce(_)
+        | Op::Sort(_)
         | Op::Search { .. }
         | Op::Softmax { .. }
         | Op::Assemble(_)

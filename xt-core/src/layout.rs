@@ -86,6 +86,12 @@ impl Layout {
         Self { shape: copied(shape), strides: zeros(shape.len()), offset: 0 }
     }
 
+    /// Whether it is such a layout.
+    #[inline]
+    pub fn is_repeated(&self) -> bool {
+        self.strides.iter().all(|&stride| stride == 0)
+    }
+
     /// The number of elements.
     #[inline]
     pub fn count(&self) -> usize {

@@ -51,7 +51,7 @@ pub enum Op {
         /// Whether to return its logarithm.
         log: bool,
     },
-    /// Sorts each row.
+    /// Sorts each row. It has no derivative: values that need one are gathered by their indices.
     Sort(Sort),
     /// For each element of the second operand, how many in the same row of the first come before it. Those rows are in
     /// `Sort`'s order, and not empty.

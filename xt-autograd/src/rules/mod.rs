@@ -8,7 +8,7 @@ use std::sync::Arc;
 use xt_core::batch::{hidden, reveal};
 use xt_core::history::Node;
 use xt_core::layout::{Span, Window};
-use xt_core::op::{Binary, Elementwise, Op, Reduction, Sort, Spans, View, Write};
+use xt_core::op::{Binary, Elementwise, Op, Reduction, Spans, View, Write};
 use xt_core::primitive::{self, constant};
 use xt_core::shape::{Dims, inverse};
 use xt_core::{DType, Keep, Result, Tensor, select};
@@ -143,10 +143,6 @@ fn of_operand(
         Op::Scan(_, axis) => g.flip(*axis)?.cumsum(*axis)?.flip(*axis)?,
         Op::Softmax { log: true } => g - saved.output().exp() * g.sum(Keep(-1))?,
         Op::Softmax { log: false } => saved.output() * (g - (g * saved.output()).sum(Keep(-1))?),
-        Op::Sort(sort) => {
-            let order = apply(Op::Sort(Sort { indices: true, ..sort.clone() }), &saved.raw(0).detach(), &[])?;
-            return scatter(parent, g, shape.len() - 1, &[&order], gradients);
-        }
         Op::Assemble(assembly) => slice(assembly.slice(at).into())?,
         Op::WriteSlice(Write::Add, _) | Op::Scatter { write: Write::Add, .. } if at == 0 => g.clone(),
         Op::WriteSlice(_, spans) if at == 0 => {
@@ -173,8 +169,9 @@ fn of_operand(
         Op::MatMul => summed_product(saved.raw(0).swapaxes(-1, -2)?, g.clone(), parent, gradients)?,
         Op::Elementwise(Elementwise::Iota | Elementwise::Random { .. } | Elementwise::Compare(_))
         | Op::ArgReduce(_)
+        | Op::Sort(_)
         | Op::Search { .. }
-        | Op::Nonzero(_) => unreachable!("the result is not a float"),
+        | Op::Nonzero(_) => unreachable!("no such result is recorded"),
     }))
 }
 

@@ -2,22 +2,18 @@
 
 use std::ops::Range;
 
-use xt_core::{Result, Tensor, concatenate, ix};
+use xt_core::{Error, Result, Tensor, ix, stack};
 
-/// Moves the elements of each row by some places toward its end, or if negative its start, and fills the gap.
-fn shifted(rows: &Tensor, places: isize, fill: i64) -> Result<Tensor> {
-    let len = rows.shape()[rows.ndim() - 1] as isize;
-    let gap = xt_core::primitive::constant(rows, fill, rows.dtype(), rows.shape())?.index(ix![..., ..places.abs()])?;
-    if places > 0 {
-        concatenate([gap, rows.index(ix![..., ..(len - places).max(0)])?], -1)
-    } else {
-        concatenate([rows.index(ix![..., -places..])?, gap], -1)
-    }
+/// Adds places that hold a number before and after each row.
+fn padded(rows: &Tensor, widths: [usize; 2], fill: i64) -> Result<Tensor> {
+    let mut all = vec![[0; 2]; rows.ndim()];
+    all[rows.ndim() - 1] = widths;
+    rows.pad(&all, fill)
 }
 
 /// For each element, the product of those before it in its row.
 fn before(rows: &Tensor) -> Result<Tensor> {
-    shifted(rows, 1, 1)?.cumprod(-1)
+    padded(rows, [1, 0], 1)?.index(ix![..., ..-1])?.cumprod(-1)
 }
 
 /// For each element, the product of the others over some axes.
@@ -28,15 +24,24 @@ pub fn of_others(x: &Tensor, axes: &Range<usize>) -> Result<Tensor> {
 }
 
 /// The gradient of a running product: the product before each element, times `r[i] = g[i] + x[i + 1] r[i + 1]`.
-/// That recurrence is solved by doubling its reach.
 pub fn of_cumprod(x: &Tensor, g: &Tensor, axis: usize) -> Result<Tensor> {
     let rows = x.moveaxis(axis, -1)?;
-    let (mut sums, mut factors) = (g.moveaxis(axis, -1)?, shifted(&rows, -1, 0)?);
-    let mut reach = 1;
-    while reach < x.shape()[axis] as isize {
-        sums = &factors * shifted(&sums, -reach, 0)? + &sums;
-        factors = shifted(&factors, -reach, 0)? * &factors;
-        reach *= 2;
+    (before(&rows)? * solved(&g.moveaxis(axis, -1)?, &rows.index(ix![..., 1..])?)?).moveaxis(-1, axis)
+}
+
+/// Solves `r[i] = terms[i] + links[i] r[i + 1]` along rows. The even places alone obey a recurrence of half the length,
+/// so that the work is linear.
+fn solved(terms: &Tensor, links: &Tensor) -> Result<Tensor> {
+    let len = terms.shape()[terms.ndim() - 1];
+    if len <= 1 {
+        return Ok(terms.clone());
     }
-    (before(&rows)? * sums).moveaxis(-1, axis)
+    if len % 2 == 1 {
+        return solved(&padded(terms, [0, 1], 0)?, &padded(links, [0, 1], 0)?)?.index(ix![..., ..len]);
+    }
+    let halves = |rows: &Tensor| Ok::<_, Error>((rows.index(ix![..., ..;2])?, rows.index(ix![..., 1..;2])?));
+    let ((even_terms, odd_terms), (even_links, odd_links)) = (halves(terms)?, halves(links)?);
+    let even = solved(&(&even_links * &odd_terms + even_terms), &(even_links.index(ix![..., ..-1])? * &odd_links))?;
+    let odd = padded(&(odd_links * even.index(ix![..., 1..])?), [0, 1], 0)? + odd_terms;
+    stack([even, odd], -1)?.flatten_axes(-2, -1)
 }

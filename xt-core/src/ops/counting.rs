@@ -151,8 +151,10 @@ impl Tensor {
         let (name, own, given) = ("bincount", self.shape(), weights.shape());
         ensure!(own.len() == 1, Shape, name, "needs a vector, but the shape is {own:?}");
         ensure!(own == given, Shape, name, "the weights have the shape {given:?}, but the values have {own:?}");
-        let needed = self.greatest_natural(name, "values")?.map_or(0, |greatest| greatest.saturating_add(1));
-        let (bins, dtype) = (needed.max(min_length), weights.dtype().to_total());
+        let greatest = self.naturals(name, "values").map(|all| all.max(..))?;
+        let needed = if self.numel() == 0 { 0 } else { u128::from(greatest?.item::<u64>()?) + 1 };
+        self.check_natural(name, "values", needed)?;
+        let (bins, dtype) = (min_length.max(needed.try_into().unwrap_or(usize::MAX)), weights.dtype().to_total());
         check_size(name, &[bins], dtype)?;
         let tally = |weights: &Self| {
             let (zeros, places) = (weights.constant(0, weights.dtype(), &[bins]), self.to_dtype(DType::Int64)?);
@@ -161,20 +163,21 @@ impl Tensor {
         weights.to_dtype(dtype).and_then(|weights| weights.computing_wide(tally)).map_err(|error| error.within(name))
     }
 
-    /// The greatest element, if there is one, of a tensor that must hold integers from 0 up.
-    pub(super) fn greatest_natural(&self, name: &'static str, what: &str) -> Result<Option<usize>> {
+    /// As `uint64`, a tensor that must hold integers from 0 up. A negative one becomes huge, so that finding the
+    /// greatest, or the sum, shows it too.
+    pub(super) fn naturals(&self, name: &'static str, what: &str) -> Result<Self> {
         ensure!(!self.dtype().is_float(), DType, name, "the {what} must be integers, but are {}", self.dtype());
         self.check_known(name, OUTSIDE_JIT)?;
-        if self.numel() == 0 {
-            return Ok(None);
-        }
-        // The cast makes a negative number huge, so that one pass finds either.
-        let greatest = self.to_dtype(DType::UInt64)?.max(..)?.item::<u64>()?;
-        if greatest > i64::MAX as u64 {
+        self.to_dtype(DType::UInt64)
+    }
+
+    /// Checks that no element is negative, given a bound on the [`naturals`](Self::naturals).
+    pub(super) fn check_natural(&self, name: &'static str, what: &str, bound: u128) -> Result<()> {
+        if bound > i64::MAX as u128 {
             let least: Scalar = self.min(..)?.scalar(name)?;
             ensure!(least.to_f64() >= 0.0, Argument, name, "the {what} cannot be negative, but one is {least}");
         }
-        Ok(Some(greatest.try_into().unwrap_or(usize::MAX)))
+        Ok(())
     }
 
     /// For each label a `float32` row of `classes` zeros with a 1 at the label, on a new last axis.

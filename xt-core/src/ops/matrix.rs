@@ -1,12 +1,13 @@
 //! Products, diagonals and triangles.
 
 use super::rearrange::Blocks;
+use super::reduce::Reduced;
 use super::view::whole;
 use crate::layout::{Span, Window};
-use crate::op::{Op, View, Write};
+use crate::op::{Op, Reduction, View, Write};
 use crate::shape::{broadcast_shapes, check_size, count, joined};
 use crate::tensor::{apply, apply_shaped};
-use crate::{DType, Result, Tensor, concatenate, ensure, error, select};
+use crate::{DType, IntoAxes, Result, Tensor, concatenate, ensure, error, select};
 
 impl Tensor {
     /// Multiplies matrices, broadcasting over leading axes. A vector is a row on the left and a column on the right.
@@ -42,9 +43,12 @@ impl Tensor {
         if self.dtype() != other.dtype() {
             return self.to_dtype(dtype)?.matmul(&other.to_dtype(dtype)?);
         }
-        if (a.len(), b.len()) == (1, 1) && dtype.is_half() {
+        if (a.len(), b.len()) == (1, 1) && dtype.size() < 4 {
             // This fuses, where a product would store both vectors widened.
-            return self.computing_wide(|wide| crate::mul(wide, other)?.sum(0));
+            let wide = self.to_dtype(if dtype.is_float() { DType::Float32 } else { DType::Int32 })?;
+            return Reduced::new("matmul", self, &0.into_axes())?
+                .apply(Reduction::Sum, &crate::mul(wide, other)?)?
+                .to_dtype(dtype);
         }
         if (a.len(), b.len()) == (2, 2) {
             return apply_shaped(Op::MatMul, [self, other], &[a[0], b[1]]);

@@ -1,7 +1,9 @@
 //! Sorting. Every order is stable, NaN is the largest value, and -0 equals 0.
 
+use crate::history::Record;
 use crate::op::{Op, Sort};
 use crate::shape::{Axes, check_axis};
+use crate::tensor::apply;
 use crate::{IntoAxes, IntoAxis, Result, Tensor, ensure};
 
 macro_rules! sorts {
@@ -106,12 +108,21 @@ selections! {
 impl Tensor {
     fn sorted(&self, name: &'static str, axis: &Axes, descending: bool, indices: bool) -> Result<Self> {
         let (tensor, axis) = self.along(name, axis)?;
-        tensor.on_rows(axis, Op::Sort(Sort { descending, ranks: 0..tensor.shape()[axis], indices }))
+        tensor.on_rows(axis, |rows| rows.sorted_rows(Sort { descending, ranks: 0..tensor.shape()[axis], indices }))
     }
 
     fn first_sorted(&self, name: &'static str, axis: isize, sort: Sort) -> Result<Self> {
         let (axis, k, shape) = (check_axis(name, axis, self.shape())?, sort.ranks.end, self.shape());
         ensure!(k <= shape[axis], Argument, name, "k is {k}, but axis {axis} of {shape:?} has only {}", shape[axis]);
-        self.on_rows(axis, Op::Sort(sort))
+        self.on_rows(axis, |rows| rows.sorted_rows(sort))
+    }
+
+    /// Sorts along the last axis. Values that get a gradient are picked by their order, which that needs too.
+    pub(super) fn sorted_rows(&self, sort: Sort) -> Result<Self> {
+        if sort.indices || !Record::begin(&[self]).is_recording() {
+            return self.primitive(Op::Sort(sort));
+        }
+        let order = self.primitive(Op::Sort(Sort { indices: true, ..sort }))?;
+        apply(Op::Gather { axis: self.ndim() - 1 }, &[self, &order])
     }
 }

@@ -1,7 +1,7 @@
 //! Quantiles.
 
 use super::reduce::Reduced;
-use crate::op::{Op, Sort};
+use crate::op::Sort;
 use crate::shape::{Axes, joined};
 use crate::{IntoAxes, Keep, Result, Tensor, add, ensure, mul, select, sub};
 
@@ -55,7 +55,7 @@ impl Tensor {
         let sort = Sort { descending: false, ranks: first as usize..last as usize + 1, indices: false };
         self.computing_in_float(|x| {
             let (rows, make) = (reduced.rows(x)?, || x.device().make());
-            let sorted = rows.primitive(Op::Sort(sort))?;
+            let sorted = rows.sorted_rows(sort)?;
             let at = |ranks: &[f64]| {
                 sorted.take(&make().tensor(Vec::from_iter(ranks.iter().map(|rank| (rank - first) as i64)))?, -1)
             };

@@ -114,7 +114,8 @@ impl Maker {
         // Halving keeps the width finite for any finite ends.
         let scale = if (stop - start).is_finite() { 1.0 } else { 2.0 };
         let step = (stop / scale - start / scale) / last as f64;
-        let values = mul(add(mul(&indices, step)?, start / scale)?, scale)?;
+        let values = add(mul(&indices, step)?, start / scale)?;
+        let values = if scale == 1.0 { values } else { mul(values, scale)? };
         select(&indices.equal(0)?, start, select(&indices.equal(last)?, stop, values)?)
     }
 }

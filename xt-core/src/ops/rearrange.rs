@@ -1,10 +1,8 @@
 //! Rolling, repeating and grids.
 
-use std::iter::repeat_n;
-
-use crate::backend::out_of_memory;
+use crate::layout::Span;
 use crate::shape::{Axes, Dims, check_axis, check_shape, check_size, joined};
-use crate::{DType, IntoAxes, IntoShape, Result, Tensor, concatenate, ensure};
+use crate::{DType, IntoAxes, IntoShape, Result, Tensor, bytes, concatenate, ensure};
 
 impl Tensor {
     /// Moves the elements forward along some axes; those that pass the end come back at the start.
@@ -103,15 +101,29 @@ impl Tensor {
         let (tensor, axis) = self.along(name, axis)?;
         let size = tensor.shape()[axis];
         let counts = counts.expanded(name, &[size])?;
-        counts.greatest_natural(name, "counts")?;
-        let counts = counts.to_dtype(DType::UInt64)?.read_vec::<u64>(name)?;
-        let total: u128 = counts.iter().map(|&count| u128::from(count)).sum();
+        let naturals = counts.naturals(name, "counts")?;
+        let each_count = |visit: &mut dyn FnMut(&[u64])| {
+            bytes::drain(name, &naturals, &mut |counts| {
+                visit(bytemuck::cast_slice(counts));
+                Ok(())
+            })
+        };
+        let mut total = 0;
+        each_count(&mut |counts| total += counts.iter().map(|&count| u128::from(count)).sum::<u128>())?;
+        counts.check_natural(name, "counts", total)?;
         ensure!(total < 1 << 53, Size, name, "the counts add up to {total:e}, which is too large");
-        let mut places = Vec::new();
-        places.try_reserve_exact(total as usize).map_err(|_| out_of_memory(name, DType::Int64, total as usize))?;
-        (0i64..).zip(counts).for_each(|(place, count)| places.extend(repeat_n(place, count as usize)));
-        let taken = self.device().make().tensor(places).and_then(|places| tensor.take(&places, axis));
-        taken.map_err(|error| error.within(name))
+        // A place is the number of runs that have ended, which takes no branch on a count to find.
+        let ends = bytes::fill(name, self.device(), DType::Int64, &[total as usize + 1], |ends| {
+            let (ends, mut end) = (bytemuck::cast_slice_mut::<_, i64>(ends), 0);
+            each_count(&mut |counts| {
+                for &count in counts {
+                    end += count as usize;
+                    ends[end] += 1;
+                }
+            })
+        })?;
+        let places = ends.slice_axis(0, Span::new(0, total as usize))?.cumsum(0);
+        places.and_then(|places| tensor.take(&places, axis)).map_err(|error| error.within(name))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Reductions, scans and softmaxes.
 
+use std::ops::Range;
+
 use crate::op::{Op, Reduction};
 use crate::shape::{Axes, Dims, check_axis, count, joined};
 use crate::tensor::apply_shaped;
@@ -45,22 +47,25 @@ impl Reduced {
         Ok(reduced)
     }
 
+    /// The runs of neighbouring axes, each of which one primitive reduces.
+    #[inline]
+    fn runs(&self) -> impl DoubleEndedIterator<Item = Range<usize>> {
+        self.axes.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len())
+    }
+
     /// Reduces, leaving the axes with size 1.
     pub fn keeping(&self, reduction: Reduction, tensor: &Tensor) -> Result<Tensor> {
         let mut result = None::<Tensor>;
-        for run in self.axes.chunk_by(|a, b| a + 1 == *b).rev() {
-            let axes = run[0]..run[run.len() - 1] + 1;
-            if count(&tensor.shape()[axes.clone()]) != 1 {
-                result = Some(result.as_ref().unwrap_or(tensor).primitive(Op::Reduce(reduction, axes))?);
-            }
+        for axes in self.runs().rev().filter(|axes| count(&tensor.shape()[axes.clone()]) != 1) {
+            result = Some(result.as_ref().unwrap_or(tensor).primitive(Op::Reduce(reduction, axes))?);
         }
         Ok(result.unwrap_or_else(|| tensor.clone()))
     }
 
     pub fn apply(&self, reduction: Reduction, tensor: &Tensor) -> Result<Tensor> {
-        match self.axes[..] {
-            [first, ..] if self.count != 1 && self.axes[self.axes.len() - 1] < first + self.axes.len() => {
-                apply_shaped(Op::Reduce(reduction, first..first + self.axes.len()), [tensor], &self.shape)
+        match self.runs().next() {
+            Some(axes) if self.count != 1 && axes.len() == self.axes.len() => {
+                apply_shaped(Op::Reduce(reduction, axes), [tensor], &self.shape)
             }
             _ => self.keeping(reduction, tensor)?.into_shape(&self.shape),
         }
@@ -242,10 +247,15 @@ impl Tensor {
         let op = Op::Softmax { log };
         let axis = check_axis(op.name(), axis, self.shape())?;
         let is_apart = self.value.layout.strides[self.levels.len() + axis].unsigned_abs() > 1;
-        if self.numel() < 1024 || !is_apart && !self.dtype().is_half() {
-            return self.computing_in_float(|wide| wide.on_rows(axis, op));
+        let is_primitive_better = match self.numel() {
+            0 => true,
+            1..1024 => self.has_past(),
+            _ => !is_apart && !self.dtype().is_half(),
+        };
+        if is_primitive_better {
+            return self.computing_in_float(|wide| wide.on_rows(axis, |rows| rows.primitive(op)));
         }
-        // As a formula, it needs no transposition, and fuses with the conversions.
+        // The formula starts sooner, needs no transposition and fuses with conversions, but its derivative is longer.
         self.computing_in_float(|x| {
             let shifted = crate::sub(x, x.detach().max(Keep(axis))?)?;
             let powers = shifted.exp();

@@ -1,7 +1,7 @@
 //! Reductions that are formulas over the simple ones.
 
 use super::reduce::{Reduced, reductions};
-use crate::op::{Op, Reduction, Sort};
+use crate::op::{Reduction, Sort};
 use crate::shape::Axes;
 use crate::{IntoAxes, Keep, Result, Tensor, div, mul, select, sub};
 
@@ -98,7 +98,7 @@ impl Tensor {
         }
         self.computing_in_float(|x| {
             let (rows, ranks) = (reduced.rows(x)?, (reduced.count - 1) / 2..reduced.count / 2 + 1);
-            let mut middle = rows.primitive(Op::Sort(Sort { descending: false, ranks, indices: false }))?;
+            let mut middle = rows.sorted_rows(Sort { descending: false, ranks, indices: false })?;
             if reduced.count % 2 == 0 {
                 // Halving first would lose subnormals, and adding first may overflow.
                 let sum = middle.sum(Keep(-1))?;

@@ -103,8 +103,8 @@ impl Tensor {
     }
 
     /// Applies a primitive that works on rows along another axis.
-    pub(super) fn on_rows(&self, axis: usize, op: Op) -> Result<Self> {
+    pub(super) fn on_rows(&self, axis: usize, f: impl FnOnce(&Self) -> Result<Self>) -> Result<Self> {
         let last = self.ndim() - 1;
-        if axis == last { self.primitive(op) } else { self.moveaxis(axis, last)?.primitive(op)?.moveaxis(last, axis) }
+        if axis == last { f(self) } else { f(&self.moveaxis(axis, last)?)?.moveaxis(last, axis) }
     }
 }

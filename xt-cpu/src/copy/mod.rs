@@ -141,7 +141,7 @@ pub unsafe fn gather_all(width: usize, first: Shared, layout: &Layout, to: Share
     unsafe {
         if layout.is_contiguous() {
             to.0.copy_from_nonoverlapping(first.0, len * width);
-        } else if layout.strides.iter().all(|&stride| stride == 0) {
+        } else if layout.is_repeated() {
             plane(width, Plane { start: first, row: 0, column: 0 }, Plane::dense(to, len), 1, len);
         } else if let [rows, columns] = layout.shape[..] {
             plane(width, Plane::last_of(first, layout), Plane::dense(to, columns), rows, columns);

@@ -67,9 +67,8 @@ fn in_parallel(run: Loop, op: Elementwise, whole: &Tile, inputs: &[Input<'_>]) {
 unsafe fn with_staging(op: Elementwise, whole: Tile, inputs: &[Input<'_>], staged: u8) -> bool {
     let from = inputs[inputs.len() - 1].dtype;
     let (to, is_converting) = (op.dtype(from), converts(op, from));
-    let is_constant = |input: &Input<'_>| input.layout.strides.iter().all(|&stride| stride == 0);
     let mut piece = PIECE_BYTES / from.size().max(4);
-    if inputs.iter().all(|input| is_constant(input) || input.layout.is_contiguous()) {
+    if inputs.iter().all(|input| input.layout.is_repeated() || input.layout.is_contiguous()) {
         // Smaller pieces take less filling, and stay in the first-level cache.
         piece /= 4;
     } else if whole.len > piece {
@@ -91,14 +90,14 @@ unsafe fn with_staging(op: Elementwise, whole: Tile, inputs: &[Input<'_>], stage
         let mut tile = Tile { out: whole.out.add(start * to.size()), len, start, ..whole };
         for (at, input) in inputs.iter().enumerate() {
             let (width, is_staged, is_new) =
-                (input.dtype.size(), staged >> at & 1 == 1, start == 0 || !is_constant(input));
+                (input.dtype.size(), staged >> at & 1 == 1, start == 0 || !input.layout.is_repeated());
             let narrow = if is_staged { room(at) } else { input.first().add(start * width) };
             // SAFETY: the staging has room, and the caller's input is valid.
             unsafe {
                 match (is_staged && is_new, len == whole.len) {
                     (true, true) => copy::gather_all(width, input.first(), input.layout, narrow),
                     (true, false) => {
-                        let column = isize::from(!is_constant(input));
+                        let column = isize::from(!input.layout.is_repeated());
                         let part = Plane { start: input.first().add(start * width), row: 0, column };
                         copy::plane(width, part, Plane::dense(narrow, len), 1, len);
                     }

@@ -12,10 +12,6 @@ use crate::pool::Scratch;
 use crate::reader::{Access, Reader, TILE};
 use crate::threads::Shared;
 
-/// Steps that pass values to each other take at most this many elements at a time, so that those stay in the
-/// first-level cache.
-pub const STRETCH: usize = 640;
-
 /// A value is an index into a worker's addresses.
 pub struct Program {
     pub loads: Vec<Load>,
@@ -31,8 +27,8 @@ pub struct Program {
     pub cut: Option<usize>,
     /// The length of a tile that holds whole rows of the inputs, if those are short.
     pub tile: usize,
-    /// Whether some value has room only for a stretch.
-    pub is_stretched: bool,
+    /// The most elements that the steps take at a time.
+    pub stretch: usize,
 }
 
 impl Program {
@@ -161,9 +157,8 @@ impl<'a> Worker<'a> {
             } else if load.is_scalar {
                 self.values[load.value] = reader.element(0);
             } else {
-                let most = if self.program.steps.is_empty() { TILE } else { STRETCH };
                 // SAFETY: the caller's memory is valid.
-                self.values[load.value] = unsafe { reader.tile(0, longest.min(most)) };
+                self.values[load.value] = unsafe { reader.tile(0, longest.min(self.program.stretch)) };
             }
             for (store, target) in self.program.stores.iter().zip(&mut self.targets) {
                 if matches!(load.place, Place::Input(_)) && target.place == base && target.way != Way::Nowhere {
@@ -200,7 +195,7 @@ impl<'a> Worker<'a> {
     /// Runs the steps on each piece of a range. If that is a tile from `origin`, the scratch keeps all of its values.
     #[inline(never)]
     unsafe fn in_pieces(&mut self, Range { mut start, end }: Range<usize>, origin: Option<usize>) {
-        let Program { steps, links, stores, cut, is_stretched, .. } = self.program;
+        let Program { steps, links, stores, cut, stretch, .. } = self.program;
         let (steps, stores, most) = (&steps[..], &stores[..], if origin.is_some() { TILE } else { self.program.tile });
         let (values, readers, targets) = (&mut self.values[..], &mut self.readers[..], &self.targets[..]);
         while start < end {
@@ -217,8 +212,8 @@ impl<'a> Worker<'a> {
                 values[load.value] = first;
             }
             loop {
-                let is_long = *is_stretched && stop - start > STRETCH && !steps.is_empty();
-                let len = if is_long { 512 } else { stop - start };
+                let is_long = stop - start > *stretch;
+                let len = if is_long { 1 << stretch.ilog2() } else { stop - start };
                 for (store, target) in stores.iter().zip(targets) {
                     values[store.value] = target.home(store, start, origin.unwrap_or(start));
                 }

@@ -9,12 +9,16 @@ use xt_core::backend::Place;
 use super::builder::{Builder, Call, Form, KEPT, Value};
 use super::chain::BLOCK_BYTES;
 use super::links::Linker;
-use super::program::{Load, Program, STRETCH, Step, Store};
+use super::program::{Load, Program, Step, Store};
 use crate::reader::TILE;
 
 /// With this many bytes to read and write in order, a stage prefetches them. Row boundaries and pauses for other steps
 /// keep the processor from foreseeing them.
 const PREFETCH_BYTES: usize = 24 << 20;
+
+/// Steps that pass values to each other take at most this many `float32` elements at a time, or more of narrower ones,
+/// so that those stay in the first-level cache.
+const STRETCH: usize = 640;
 
 /// The program of a stage of `len` elements, which stores some instructions' values.
 pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> Program {
@@ -29,6 +33,8 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
     let mut room = Room { offsets: SmallVec::from_elem(0, values.len()), ..Room::default() };
     loads.iter().filter(|load| !load.is_scalar).for_each(|load| room.reserve(load.value, load.access.staging()));
     stores.iter().for_each(|store| room.reserve(store.value, TILE * store.width));
+    let widest = values.iter().map(|value| value.dtype.size()).max().unwrap_or(1);
+    let stretch = TILE.min(STRETCH * 4 / widest.min(4));
     let mut is_stretched = loads.iter().any(|load| load.access.is_constant() && !load.is_scalar);
     let (mut steps, mut links, mut start) = (SmallVec::new(), Vec::new(), 0);
     while start < calls.len() {
@@ -51,7 +57,7 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
                 room.lend(out, BLOCK_BYTES, at..value.needed_until);
             } else if value.is_in_memory && value.needed_until != KEPT {
                 // A chain goes over its values many times, so they hold their places for the whole of it.
-                room.lend(out, STRETCH * value.dtype.size(), start..chainable(&calls, value.needed_until).end - 1);
+                room.lend(out, stretch * value.dtype.size(), start..chainable(&calls, value.needed_until).end - 1);
                 is_stretched = true;
             }
         }
@@ -59,7 +65,18 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
     }
     let (Room { offsets, bytes: scratch, .. }, cost) = (room, cost.saturating_sub(1).max(1));
     let row = loads.iter().filter_map(|load| load.access.short_row()).max().unwrap_or(1);
-    Program { loads, steps, links, stores, offsets, scratch, cost, cut, tile: TILE / row * row, is_stretched }
+    Program {
+        loads,
+        steps,
+        links,
+        stores,
+        offsets,
+        scratch,
+        cost,
+        cut,
+        tile: TILE / row * row,
+        stretch: if is_stretched && !calls.is_empty() { stretch } else { TILE },
+    }
 }
 
 /// A worker's scratch, as it is given out.

@@ -4,13 +4,14 @@ mod blocked;
 mod micro;
 mod narrow;
 mod streamed;
+mod tiny;
 
 use xt_core::Result;
 use xt_core::layout::Layout;
 use xt_core::op::{Along, Reduction};
 
 use self::blocked::{BLOCK_ROW_BYTES, Method, Product};
-use self::micro::{Micro, Strip, TILE_ROWS};
+use self::micro::{Micro, TILE_ROWS};
 use crate::copy::{self, Plane};
 use crate::fused;
 use crate::input::Input;
@@ -34,15 +35,9 @@ unsafe fn batched(micro: &'static Micro, a: Input<'_>, b: Input<'_>, out: Shared
     let (width, rank) = (micro.width, a.layout.shape.len());
     let (mut m, k, n) = (a.layout.shape[rank - 2], a.layout.shape[rank - 1], b.layout.shape[rank - 1]);
     let (mut left, right) = (Plane::last_of(a.first(), a.layout), Plane::last_of(b.first(), b.layout));
-    if micro.has_masks && rank == 2 && right.column == 1 && n >= 3 && m.max(k).max(n) <= 32 {
-        // A few small strips are done sooner than a method is chosen.
-        for first in (0..n).step_by(micro.columns()) {
-            let (b, c) = (right.from(0, first, width), Plane::dense(out, n).from(0, first, width));
-            let columns = micro.columns().min(n - first);
-            let strip = Strip { a: left, b, c, depth: k, columns, accumulates: false, foreseen: None };
-            // SAFETY: the caller's matrices are valid.
-            unsafe { micro::strip(micro.dtype, &strip, m) };
-        }
+    if rank == 2 && right.column == 1 && tiny::suits(micro, [m, k, n]) {
+        // SAFETY: the caller's matrices are valid.
+        unsafe { tiny::one(micro, [left, right, Plane::dense(out, n)], [m, k, n]) };
         return Ok(());
     }
     let mut batches = None;
@@ -54,6 +49,11 @@ unsafe fn batched(micro: &'static Micro, a: Input<'_>, b: Input<'_>, out: Shared
         } else {
             batches = Some([a.layout.only(0..rank - 2).merged(), of_b.merged()]);
         }
+    }
+    if let Some(batches) = batches.as_ref().filter(|_| tiny::suits(micro, [m, k, n])) {
+        // SAFETY: as above.
+        unsafe { tiny::batch(micro, [left, right], batches, [m, k, n], out) };
+        return Ok(());
     }
     let end = |input: Input<'_>| input.base.add((input.layout.extent().0 + input.layout.extent().1) * width).0.addr();
     let direct =

@@ -16,6 +16,9 @@ use crate::reader::{Access, Reader, TILE, tiles};
 use crate::simd::{prefetch, vectorized, with_simd};
 use crate::threads::{self, Shared};
 
+/// The distances of more picks would leave the caches, and are quicker to find again than to keep.
+const MANY_PICKS: usize = 256 << 10;
+
 /// # Safety
 /// The operands must be valid and suit the primitive, and `out` must have room for the result.
 pub unsafe fn gather(axis: usize, input: Input<'_>, indices: &[Input<'_>], out: Shared) -> Result<()> {
@@ -81,12 +84,32 @@ pub unsafe fn scatter(
     if count == 0 {
         return Ok(());
     }
+    let (access, examples) = (Access::of(&value), count / picks.each);
     // Every index is checked before anything is written.
     picks.is_shared &= inner == 1;
+    if inner == 1 && !picks.is_shared && count > MANY_PICKS {
+        // SAFETY: as required, and each thread has its own examples.
+        return unsafe {
+            threads::try_split(count, 2 * count, |parts| picks.each_tile(parts, |_, _| {}))?;
+            threads::try_split(examples, 4 * count, |parts| {
+                let (mut reader, _staging) = Reader::with_scratch(&access, value.base);
+                picks.each_tile(parts.map(|own| own.start * picks.each..own.end * picks.each), |start, distances| {
+                    write_rows(
+                        write,
+                        value.dtype,
+                        reader.tile(start, distances.len()),
+                        out,
+                        distances,
+                        &(0..isize::MAX),
+                        1,
+                    );
+                })
+            })
+        };
+    }
     // SAFETY: as required.
     let located = unsafe { picks.locate()? };
     // Threads divide the target, and each makes the writes to its part in their order.
-    let (access, examples) = (Access::of(&value), count / picks.each);
     let (slab, bands) =
         (target.count() / examples, if inner >= 16 && examples < 8 { threads::thread_count() } else { 1 });
     let abreast = (TILE / inner).max(1);

@@ -69,20 +69,18 @@ impl<'a> Picks<'a> {
         for (start, len) in ranges.flat_map(tiles) {
             // SAFETY: the scratch holds a tile.
             let distances = unsafe { scratch.start.slice_mut::<isize>(len) };
-            self.start_examples(start, distances);
+            // Within one example, all the picks start from one distance.
+            let mut origin = (start % self.each + len <= self.each).then(|| self.batch.distance(start / self.each));
+            if origin.is_none() {
+                self.start_examples(start, distances);
+            }
             for ((reader, _), (size, stride)) in readers.iter_mut().zip(self.indexed.axes().skip(self.axis)) {
                 // SAFETY: the caller's ranges are in the indices.
                 let indices = unsafe { reader.tile(start, len).slice::<i64>(len) };
-                let wrapped = |index: i64| index.wrapping_add(index >> 63 & size as i64) as u64;
-                let mut are_inside = true;
-                with_simd!(simd => vectorized!(simd, for (distance, &index) in distances.iter_mut().zip(indices) {
-                    are_inside &= wrapped(index) < size as u64;
-                    *distance = distance.wrapping_add((wrapped(index) as isize).wrapping_mul(stride));
-                }));
-                if let Some(&index) =
-                    indices.iter().take_while(|_| !are_inside).find(|&&index| wrapped(index) >= size as u64)
-                {
-                    return Err(index_fault(self.name, index, size));
+                let origin = origin.take();
+                if !with_simd!(simd => vectorized!(simd, advance(distances, origin, indices, size, stride))) {
+                    let outside = indices.iter().find(|&&index| wrapped(index, size) >= size);
+                    return Err(index_fault(self.name, *outside.expect("one is outside"), size));
                 }
             }
             visit(start, distances);
@@ -104,6 +102,24 @@ impl<'a> Picks<'a> {
         })?;
         Ok(Located { picks: self, memory, len, neighbours })
     }
+}
+
+/// An index from the start, which is at least the size if it is out of range.
+#[inline(always)]
+fn wrapped(index: i64, size: usize) -> usize {
+    usize::try_from(index.wrapping_add(index >> 63 & size as i64) as u64).unwrap_or(usize::MAX)
+}
+
+/// Moves distances along an axis, from an origin or else from where they are. Returns whether all indices are in range.
+#[inline(always)]
+fn advance(distances: &mut [isize], origin: Option<isize>, indices: &[i64], size: usize, stride: isize) -> bool {
+    let (mut greatest, kept) = (0, if origin.is_some() { 0 } else { -1 });
+    for (distance, &index) in distances.iter_mut().zip(indices) {
+        greatest = wrapped(index, size).max(greatest);
+        let step = (wrapped(index, size) as isize).wrapping_mul(stride);
+        *distance = (*distance & kept | origin.unwrap_or(0)).wrapping_add(step);
+    }
+    greatest < size
 }
 
 pub struct Located<'a> {

@@ -21,11 +21,11 @@ pub unsafe fn rows<B: Bits>(sort: &Sort, order: Order<B>, access: &Access, input
     // SAFETY: each row has its own results.
     threads::split(count / len, 16 * count, |parts| unsafe {
         let (mut reader, _staging) = Reader::with_scratch(access, input.base);
-        let mut ranks = [[B::ZERO; ROWS]; MAX_LEN];
+        let [mut keys, mut ranks] = [[[B::ZERO; ROWS]; MAX_LEN]; 2];
         for (first, end) in parts.flat_map(|part| part.clone().step_by(group).map(move |first| (first, part.end))) {
             let count = group.min(end - first) * len;
             for (at, block) in reader.tile(first * len, count).slice::<B>(count).chunks(ROWS * len).enumerate() {
-                with_simd!(simd => vectorized!(simd, rank(order, block, &mut ranks[..len])));
+                with_simd!(simd => vectorized!(simd, rank(order, block, &mut keys[..len], &mut ranks[..len])));
                 for (row, elements) in block.chunks_exact(len).enumerate() {
                     // The column at each rank.
                     let mut columns = [0u8; 32];
@@ -45,15 +45,14 @@ pub unsafe fn rows<B: Bits>(sort: &Sort, order: Order<B>, access: &Access, input
 
 /// Finds the ranks in each column of a block of rows.
 #[inline(always)]
-fn rank<B: Bits>(order: Order<B>, block: &[B], ranks: &mut [[B; ROWS]]) {
-    let (len, mut keys) = (ranks.len(), [[B::ZERO; ROWS]; MAX_LEN]);
-    for (row, elements) in block.chunks_exact(len).take(ROWS).enumerate() {
+fn rank<B: Bits>(order: Order<B>, block: &[B], keys: &mut [[B; ROWS]], ranks: &mut [[B; ROWS]]) {
+    for (row, elements) in block.chunks_exact(keys.len()).take(ROWS).enumerate() {
         keys.iter_mut().zip(elements).for_each(|(column, &element)| column[row] = element);
     }
-    keys[..len].as_flattened_mut().iter_mut().for_each(|key| *key = order.key(*key).0);
+    keys.as_flattened_mut().iter_mut().for_each(|key| *key = order.key(*key).0);
     for (column, (own, ranks)) in keys.iter().zip(ranks).enumerate() {
         let mut counts = [B::ZERO; ROWS];
-        for (at, other) in keys[..len].iter().enumerate() {
+        for (at, other) in keys.iter().enumerate() {
             for row in 0..ROWS {
                 let precedes = (other[row] < own[row]) | ((at < column) & (other[row] == own[row]));
                 counts[row] = counts[row].plus(B::truncated(precedes.into()));

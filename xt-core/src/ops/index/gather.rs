@@ -110,11 +110,12 @@ impl Tensor {
             return Err(apart());
         }
         let last = own.len() - 1;
-        let (rows, picks) = (self.moveaxis(axis, last)?, indices.moveaxis(axis, last)?);
-        let batch = broadcast_shapes(name, &rows.shape()[..last], &picks.shape()[..last]).map_err(|_| apart())?;
-        let picks = checked(name, indices, Some(own[axis]).filter(|_| !batch.contains(&0)))?.moveaxis(axis, last)?;
-        let spread = |tensor: &Self| tensor.expanded(name, &joined(&[&batch, &tensor.shape()[last..]]));
-        apply(Op::Gather { axis: last }, &[&spread(&rows)?, &spread(&picks)?])?.moveaxis(last, axis)
+        let others = |shape: &[usize]| joined(&[&shape[..axis], &shape[axis + 1..]]);
+        let batch = broadcast_shapes(name, &others(own), &others(given)).map_err(|_| apart())?;
+        let picks = checked(name, indices, Some(own[axis]).filter(|_| !batch.contains(&0)))?;
+        let spread =
+            |tensor: &Self| tensor.moveaxis(axis, last)?.expanded(name, &joined(&[&batch, &[tensor.shape()[axis]]]));
+        apply(Op::Gather { axis: last }, &[&spread(self)?, &spread(&picks)?])?.moveaxis(last, axis)
     }
 
     /// Adds each slice of `source` along an axis to the slice that its index names. Repeats accumulate.

@@ -202,3 +202,28 @@ fn a_transformer_block_needs_no_more_memory_than_in_pytorch() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn kernels_side_by_side_hold_few_intermediates() -> Result<()> {
+    alone(|heap| {
+        let inputs = Vec::from_iter((0..100).map(|seed| normal(seed, [25_000])));
+        let peaks = || inputs.iter().map(|x| x.cumsum(0)?.max(..)).collect::<Result<Vec<_>>>();
+        let growth = heap.measure(|| peaks().and_then(|peaks| xt::sync().map(|()| peaks)))?;
+        assert!(growth.peak < 2 * MB, "{growth:?}, for intermediates of 10 MB");
+        Ok(())
+    })
+}
+
+#[cfg(feature = "nn")]
+#[test]
+fn attention_never_stores_all_its_scores() -> Result<()> {
+    alone(|heap| {
+        let x = normal(1, [2, 3000, 8]);
+        for causal in [false, true] {
+            let options = xt::nn::Attention { causal, ..Default::default() };
+            let growth = heap.measure(|| xt::nn::attention(&x, &x, &x, options)?.computed())?;
+            assert!(growth.peak < 10 * MB, "{growth:?}, for scores of 72 MB");
+        }
+        Ok(())
+    })
+}

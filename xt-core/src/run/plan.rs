@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::cluster::{Cluster, cluster};
 use super::fuse::{Fused, stages_over_rows};
-use super::graph::{Graph, Step};
+use super::graph::{Graph, Slot, Step};
 use super::order::follow_readers;
 use super::queue::is_eager;
 use crate::Result;
@@ -20,6 +20,9 @@ const SIDE_BY_SIDE_COST: usize = 48 << 10;
 
 /// Kernels with more bytes of results keep their place in the program, so that they hold memory no longer.
 const SMALL_BYTES: usize = 256 << 10;
+
+/// The most bytes of passing results in a run of small kernels. Reordered, they may all be held at once.
+const RUN_BYTES: usize = 1 << 20;
 
 pub(crate) struct Plan {
     pub graph: Graph,
@@ -164,7 +167,15 @@ impl Plan {
         let is_small = |kernel: &Kernel| self.is_fused && kernel.is_small(&self.graph);
         let mut depths = vec![0; self.graph.slots.len()];
         let (mut start, mut floor) = (0, 0);
-        for run in self.kernels.chunk_by_mut(|a, b| is_small(a) && is_small(b)) {
+        let mut passing = 0;
+        let continues = |last: &Kernel, next: &Kernel| {
+            let results = last.outputs.iter().map(|&slot| &self.graph.slots[slot]);
+            passing += results.filter(|slot| !slot.is_kept).map(Slot::bytes).sum::<usize>();
+            let continues = is_small(last) && is_small(next) && passing <= RUN_BYTES;
+            passing *= usize::from(continues);
+            continues
+        };
+        for run in self.kernels.chunk_by_mut(continues) {
             let base = floor;
             for kernel in run.iter() {
                 let depth = 1 + kernel.inputs.iter().map(|&slot| depths[slot]).fold(base, usize::max);

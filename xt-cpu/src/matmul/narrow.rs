@@ -19,7 +19,7 @@ const FEW_ROWS: usize = 6;
 
 /// A larger matrix is widened in parts, which stay in cache and take little memory.
 const PART: usize = 64 << 10;
-const PART_COLUMNS: usize = 128;
+const PART_COLUMNS: usize = 64;
 
 /// A tensor in 32 bits.
 struct Widened {

@@ -161,3 +161,33 @@ fn a_write_to_overlapping_windows_changes_one_element() {
     windows.view_mut::<i64>().unwrap()[[0, 1]] = 9;
     assert_eq!(windows, tensor![[1, 9], [2, 3]]);
 }
+
+#[test]
+fn attention_in_blocks_equals_that_of_each_query_alone() -> xt::Result<()> {
+    use xt::nn::{Attention, attention};
+    use xt::prelude::*;
+    let normal = |seed, shape: &[usize]| xt::make().seed(seed).dtype(Float64).randn(shape);
+    for (count, len, causal) in [(300, 500, true), (500, 300, true), (70, 1500, true), (300, 1000, false)] {
+        let operands = [normal(1, &[2, 3, count, 4])?, normal(2, &[3, len, 4])?, normal(3, &[2, 1, len, 5])?];
+        let mask = normal(4, &[count, len])?.greater(-1)?;
+        let rows = [0, 63, 64, count / 2, count - 1];
+        let whole = |[queries, keys, values]: &[Tensor; 3]| {
+            let all = attention(queries, keys, values, Attention { mask: Some(&mask), causal, scale: None })?;
+            all.take(&xt::tensor(rows.map(|row| row as i64)), 2)?.sin().sum(..)
+        };
+        let alone = |[queries, keys, values]: &[Tensor; 3]| {
+            rows.iter().try_fold(xt::tensor(0.0), |total, &row| {
+                let seen = if causal { (len + row + 1).saturating_sub(count) } else { len };
+                let [keys, values] = [keys, values].map(|tensor| tensor.index(ix![..., ..seen, ..]));
+                let options = Attention { mask: Some(&mask.index(ix![row, ..seen])?), ..Attention::default() };
+                Ok(total
+                    + attention(&queries.index(ix![..., row..=row, ..])?, &keys?, &values?, options)?.sin().sum(..)?)
+            })
+        };
+        let (actual, expected) = (value_and_grad(&operands, whole)?, value_and_grad(&operands, alone)?);
+        for (actual, expected) in actual.tensors().into_iter().zip(expected.tensors()) {
+            xt::assert_close(actual, expected, xt::Tolerance::new(1e-10, 1e-10));
+        }
+    }
+    Ok(())
+}

@@ -6,7 +6,7 @@ use crate::backend::{Buffer, out_of_memory};
 use crate::layout::{Layout, Span};
 use crate::scope::lock;
 use crate::shape::{Dims, check_size, count};
-use crate::{DType, Data, Device, Result, Tensor, with_element};
+use crate::{DType, Data, Device, Result, Tensor};
 
 /// The most bytes that are copied at a time, and that one thread fills at a time.
 const PIECE: usize = 8 << 20;
@@ -77,11 +77,11 @@ pub fn drain(operation: &'static str, tensor: &Tensor, take: &mut dyn FnMut(&[u8
     tensor.value.cell.read(operation)?;
     let (tensor, size) = (tensor.detach(), tensor.numel() * tensor.dtype().size());
     if size <= PIECE || tensor.is_cpu() && tensor.is_contiguous() {
-        return with_element!(tensor.dtype(), T => if tensor.is_cpu() {
-            take(bytemuck::cast_slice(tensor.contiguous()?.host_slice::<T>(operation)?))
+        return if tensor.is_cpu() {
+            take(tensor.contiguous()?.host_bytes(operation)?)
         } else {
-            take(bytemuck::cast_slice(&tensor.read_vec::<T>(operation)?))
-        });
+            take(&tensor.read_bytes(operation)?)
+        };
     }
     let (axis, &rows) = tensor.shape().iter().enumerate().find(|(_, size)| **size > 1).expect("it has many elements");
     let step = (PIECE / (size / rows)).max(1);

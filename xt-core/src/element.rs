@@ -136,3 +136,15 @@ macro_rules! with_element {
         }
     };
 }
+
+impl Scalar {
+    /// The element of a dtype with which some bytes start.
+    pub(crate) fn of_bytes(dtype: DType, bytes: &[u8]) -> Self {
+        with_element!(dtype, T => bytemuck::checked::pod_read_unaligned::<T>(&bytes[..size_of::<T>()]).into())
+    }
+}
+
+/// A number after a cast to a dtype.
+pub(crate) fn rounded(value: f64, dtype: DType) -> f64 {
+    with_element!(dtype, T => Into::<Scalar>::into(T::from_scalar(value.into())).to_f64())
+}

@@ -229,14 +229,21 @@ impl Layout {
         diagonal
     }
 
+    /// The axes from the longest step to the shortest. Those with equal steps keep their order.
+    pub fn axes_by_stride(&self) -> Dims {
+        let (mut order, step) = (Dims::new(), |axis: usize| self.strides[axis].unsigned_abs());
+        for axis in 0..self.shape.len() {
+            order.insert(order.partition_point(|&earlier| step(earlier) >= step(axis)), axis);
+        }
+        order
+    }
+
     /// Whether two positions may show one element.
     pub(crate) fn may_overlap(&self) -> bool {
-        let mut axes: Vec<_> =
-            self.axes().filter(|axis| axis.0 > 1).map(|(size, stride)| (stride.unsigned_abs(), size)).collect();
-        axes.sort_unstable();
-        axes.into_iter()
-            .try_fold(0, |reach, (stride, size)| (stride > reach).then(|| reach + stride * (size - 1)))
-            .is_none()
+        let sorted = self.permuted(&self.axes_by_stride());
+        let mut axes =
+            sorted.axes().rev().filter(|axis| axis.0 > 1).map(|(size, stride)| (size, stride.unsigned_abs()));
+        axes.try_fold(0, |reach, (size, stride)| (stride > reach).then(|| reach + stride * (size - 1))).is_none()
     }
 
     /// Keeps one span of each axis.

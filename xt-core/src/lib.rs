@@ -51,6 +51,7 @@ pub mod api {
     pub use crate::ops::arg::Arg;
     pub use crate::ops::binary::functions::*;
     pub use crate::ops::binary::strict;
+    pub use crate::ops::compare::{Tolerance, assert_close};
     pub use crate::ops::counting::Unique;
     pub use crate::ops::einsum::einsum;
     pub use crate::ops::formulas::Replacements;
@@ -63,12 +64,13 @@ pub mod api {
     pub use crate::ops::select::select;
     pub use crate::ops::unary::neg;
     pub use crate::random::{Generator, seed};
-    pub use crate::run::queue::{QUEUE_BYTE_BUDGET, eagerly, sync};
-    pub use crate::run::report::{KernelRun, Report, observe};
+    pub use crate::run::eager::eagerly;
+    pub use crate::run::queue::{QUEUE_BYTE_BUDGET, observe, sync};
+    pub use crate::run::report::{KernelRun, Report};
     pub use crate::scalar::Scalar;
     pub use crate::shape::{IntoAxes, IntoAxis, IntoShape, Keep, MAX_ELEMENTS, MAX_RANK};
+    pub use crate::tensor::Tensor;
     pub use crate::tensor::data::IntoData;
-    pub use crate::tensor::{Tensor, Tolerance, assert_close};
     pub use crate::transform::jit::{Jit, jit};
     pub use crate::transform::tree::Tree;
     pub use crate::transform::vmap::{MapAxes, vmap, vmap_axes};

@@ -61,7 +61,7 @@ impl<T: Element> TryFrom<Tensor> for Typed<T> {
     type Error = crate::Error;
 
     fn try_from(tensor: Tensor) -> Result<Self> {
-        tensor.check_holds::<T>("typed").map(|()| Self(tensor, PhantomData))
+        tensor.check_holds("typed", T::DTYPE).map(|()| Self(tensor, PhantomData))
     }
 }
 
@@ -131,7 +131,7 @@ impl<T: Element> Typed<T> {
     /// # Errors
     /// If the position is outside the shape, or the host cannot read the tensor.
     pub fn get(&self, position: &[usize]) -> Result<&T> {
-        let (start, distance) = (self.0.host_start::<T>("get")?, self.distance(position)?);
+        let (start, distance) = (self.0.host_start("get", T::DTYPE)?.cast::<T>(), self.distance(position)?);
         // SAFETY: the position is in the layout, and so in the buffer, which `self` keeps alive and unchanged.
         Ok(unsafe { &*start.add(distance) })
     }

@@ -14,7 +14,7 @@ use crate::arguments::Input;
 use crate::driver::Address;
 use crate::gpu::{Cuda, Gpu, Memory};
 use crate::task::Task;
-use crate::{axis, fused, matmul, moving, sort};
+use crate::{axis, copy, fused, indexed, matmul, sort};
 
 impl Memory {
     /// Returns the fault of any kernel that the contents stem from.
@@ -132,18 +132,18 @@ impl AxisOps for Cuda {
 impl MovingOps for Cuda {
     tasks! {
         fn assemble(assembly: &Assembly, operands: &[Operand<'_>]) as assembly.name, |task, to, _| {
-            inputs(task, operands).and_then(|inputs| moving::assemble(task, assembly, &inputs, to))
+            inputs(task, operands).and_then(|inputs| copy::assemble(task, assembly, &inputs, to))
         };
         fn write_slice(write: Write, places: &Layout, value: Operand<'_>) as write.name(), |task, to, _| {
-            task.input(&value).and_then(|value| moving::write_slice(task, write, places, &value, to))
+            task.input(&value).and_then(|value| copy::write_slice(task, write, places, &value, to))
         };
         fn gather(axis: usize, x: Operand<'_>, indices: &[Operand<'_>]) as "take", |task, to, _| {
             let (x, indices) = (task.input(&x)?, inputs(task, indices)?);
-            moving::gather(task, axis, &x, &indices, to)
+            indexed::gather(task, axis, &x, &indices, to)
         };
         fn scatter(write: Write, axis: usize, indices: &[Operand<'_>], value: Operand<'_>) as write.name(), |task, to, shape| {
             let (value, indices) = (task.input(&value)?, inputs(task, indices)?);
-            moving::scatter(task, write, axis, &indices, &value, shape, to)
+            indexed::scatter(task, write, axis, &indices, &value, shape, to)
         };
         fn compress(x: Operand<'_>, mask: Operand<'_>) as "compress", |task, to, shape| {
             let (x, mask) = (task.input(&x)?, task.input(&mask)?);

@@ -12,6 +12,7 @@ mod arguments;
 mod axis;
 mod backend;
 mod compiler;
+mod copy;
 mod cublas;
 #[cfg(feature = "cust")]
 pub mod cust;
@@ -19,9 +20,9 @@ mod driver;
 mod faults;
 mod fused;
 mod gpu;
+mod indexed;
 mod kernel;
 mod matmul;
-mod moving;
 mod sort;
 mod task;
 mod tiling;

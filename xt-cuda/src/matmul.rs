@@ -4,10 +4,10 @@ use xt_core::Result;
 use xt_core::shape::count;
 
 use crate::arguments::{Arguments, Data, Input, Type, word};
+use crate::copy;
 use crate::cublas::{self, Cublas, Matrices};
 use crate::driver::{Address, Grid};
 use crate::kernel::Template;
-use crate::moving;
 use crate::task::Task;
 
 /// `SIDE` in `matmul.cuh`.
@@ -55,7 +55,7 @@ fn matrices(task: &mut Task, factor: &Input) -> Result<Matrices> {
         distinct.layout.shape[..batch_rank].fill(1);
     }
     let copy = task.scratch(factor.dtype, distinct.layout.count())?;
-    moving::copy(task, &distinct, copy)?;
+    copy::contiguous(task, &distinct, copy)?;
     let layout = Input::contiguous(copy, factor.dtype, &distinct.layout.shape).layout;
     Ok(Matrices::of(copy, &layout).expect("contiguous matrices suit"))
 }

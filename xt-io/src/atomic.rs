@@ -6,8 +6,18 @@ use std::path::{Path, PathBuf};
 
 use xt_core::{Result, ensure};
 
-use crate::Durability;
 use crate::failure::{SAVE, unwritable};
+
+/// What a save survives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Durability {
+    /// A failure or a killed process. The system writes the file to the disk in its own time.
+    #[default]
+    Cached,
+    /// A power cut too: the save waits until the new file is on the disk before it replaces the old one.
+    #[doc(alias = "fsync")]
+    Synced,
+}
 
 /// Where a format writes.
 pub type Sink<'a> = BufWriter<&'a File>;

@@ -25,8 +25,10 @@ mod save;
 #[cfg(feature = "serde")]
 pub mod serde;
 
+pub use self::atomic::Durability;
 pub use self::elements::TensorInfo;
 pub use self::file::TensorFile;
 pub use self::formats::Format;
+pub use self::formats::npz::Compression;
 pub use self::limits::Limits;
-pub use self::save::{Compression, Durability, SaveOptions, save, save_with};
+pub use self::save::{SaveOptions, save, save_with};

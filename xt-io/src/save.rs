@@ -5,31 +5,11 @@ use std::path::Path;
 
 use xt_core::{Result, Tree, ensure, error};
 
+use crate::atomic::Durability;
 use crate::failure::{Context, SAVE};
+use crate::formats::npz::Compression;
 use crate::formats::{Format, npy, npz, safetensors};
 use crate::names::{Named, UNNAMED, listed, named};
-
-/// How an `.npz` file holds its arrays.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Compression {
-    /// As they are.
-    #[default]
-    Stored,
-    /// Deflated.
-    #[doc(alias = "savez_compressed")]
-    Deflated,
-}
-
-/// What a save survives.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Durability {
-    /// A failure or a killed process. The system writes the file to the disk in its own time.
-    #[default]
-    Cached,
-    /// A power cut too: the save waits until the new file is on the disk before it replaces the old one.
-    #[doc(alias = "fsync")]
-    Synced,
-}
 
 /// The options of [`save_with`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 pub(crate) mod arg;
 pub(crate) mod binary;
 mod cast;
+pub(crate) mod compare;
 pub(crate) mod counting;
 mod create;
 pub(crate) mod einsum;

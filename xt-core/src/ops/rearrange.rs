@@ -102,14 +102,16 @@ impl Tensor {
         let size = tensor.shape()[axis];
         let counts = counts.expanded(name, &[size])?;
         let naturals = counts.naturals(name, "counts")?;
-        let each_count = |visit: &mut dyn FnMut(&[u64])| {
+        let each_count = |visit: &mut dyn FnMut(&[[u8; 8]])| {
             bytes::drain(name, &naturals, &mut |counts| {
-                visit(bytemuck::cast_slice(counts));
+                visit(counts.as_chunks().0);
                 Ok(())
             })
         };
         let mut total = 0;
-        each_count(&mut |counts| total += counts.iter().map(|&count| u128::from(count)).sum::<u128>())?;
+        each_count(&mut |counts| {
+            total += counts.iter().map(|&count| u128::from(u64::from_ne_bytes(count))).sum::<u128>()
+        })?;
         counts.check_natural(name, "counts", total)?;
         ensure!(total < 1 << 53, Size, name, "the counts add up to {total:e}, which is too large");
         // A place is the number of runs that have ended, which takes no branch on a count to find.
@@ -117,7 +119,7 @@ impl Tensor {
             let (ends, mut end) = (bytemuck::cast_slice_mut::<_, i64>(ends), 0);
             each_count(&mut |counts| {
                 for &count in counts {
-                    end += count as usize;
+                    end += u64::from_ne_bytes(count) as usize;
                     ends[end] += 1;
                 }
             })

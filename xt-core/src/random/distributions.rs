@@ -4,10 +4,11 @@ use std::f64::consts::TAU;
 
 use super::keys::Key;
 use crate::batch::hide;
+use crate::element::rounded;
 use crate::op::{Binary, Elementwise, Op};
 use crate::shape::{Dims, check_size, joined};
 use crate::tensor::apply;
-use crate::{DType, Element, IntoShape, Maker, Result, Scalar, Tensor, add, ensure, mul, select, sub, with_element};
+use crate::{DType, IntoShape, Maker, Result, Scalar, Tensor, add, ensure, mul, select, sub};
 
 /// One draw: independent streams of bits in one shape.
 pub(super) struct Draw {
@@ -60,10 +61,6 @@ pub(super) fn integer(function: Binary, a: &Tensor, b: &Tensor) -> Result<Tensor
 fn step_down(dtype: DType) -> (f64, f64) {
     let (fraction_bits, least_exponent) = if dtype == DType::Float16 { (10, -24) } else { (7, -133) };
     (0.6 * 0.5f64.powi(fraction_bits), 2f64.powi(least_exponent))
-}
-
-fn rounded(value: f64, dtype: DType) -> f64 {
-    with_element!(dtype, T => Into::<Scalar>::into(T::from_scalar(value.into())).to_f64())
 }
 
 /// The greatest value of a float dtype that is less than `bound`.

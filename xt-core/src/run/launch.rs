@@ -1,5 +1,6 @@
 //! Handing one primitive to its backend.
 
+use super::report;
 use crate::backend::{Buffer, Operand, Output, Source, out_of_memory};
 use crate::layout::Layout;
 use crate::op::{Along, Elementwise, Op, Reduction};
@@ -22,6 +23,23 @@ pub(super) fn allocate(
         return Ok(Buffer::ZEROS);
     }
     device.backend().allocate(dtype, len).ok_or_else(|| out_of_memory(operation(), dtype, len))
+}
+
+/// Runs a primitive on one device, for a result on the same or another.
+#[inline(always)]
+pub(super) fn now(
+    op: &Op,
+    from: Device,
+    operands: &[Operand<'_>],
+    to: Device,
+    dtype: DType,
+    shape: &[usize],
+) -> Result<Buffer> {
+    let mut buffer = allocate(|| op.name(), to, dtype, count(shape))?;
+    report::immediate(op, count(shape), dtype, || {
+        launch(from, op, operands, Output { buffer: &mut buffer, dtype, shape })
+    })?;
+    Ok(buffer)
 }
 
 /// Runs a primitive on the device of its operands.

@@ -1,6 +1,7 @@
 //! Running primitives: at once if they are small, and otherwise through the queue and the planner.
 
 mod cluster;
+pub(crate) mod eager;
 mod execute;
 mod fuse;
 pub(crate) mod graph;
@@ -17,7 +18,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use self::launch::{allocate, fits_inline, launch};
+use self::eager::is_eager;
+use self::launch::{fits_inline, launch, now};
 use self::value::{Cell, Deferred, Inputs, Recipe, State, Value};
 use crate::backend::{Buffer, Operand, Output, Source};
 use crate::layout::Layout;
@@ -37,7 +39,7 @@ pub(crate) fn run(op: Op, inputs: &[&Value]) -> Result<Value> {
     if let Op::View(view) = &op {
         return rearrange(view, first);
     }
-    if let Some(result) = order::in_memory_order(&op, inputs) {
+    if let Some(result) = order::in_memory_order(&op, inputs, run) {
         return result;
     }
     let device = if let Op::Transfer(device) = op { device } else { first.cell.device };
@@ -51,7 +53,7 @@ pub(crate) fn run(op: Op, inputs: &[&Value]) -> Result<Value> {
     if is_immediate(&op, first, len) && push_ready(&mut operands, inputs) {
         match now(&op, first.cell.device, &operands, device, dtype, &shape) {
             // The result keeps this fault, as a queued one does, so that no function of one tensor panics on it.
-            Err(error) if error.kind() == ErrorKind::Size && queue::is_eager() => {}
+            Err(error) if error.kind() == ErrorKind::Size && is_eager() => {}
             buffer => return Ok(Value::new(State::Ready(buffer?), dtype, device, shape)),
         }
     }
@@ -74,16 +76,6 @@ fn defer(op: Op, inputs: &[&Value], dtype: DType, device: Device, shape: Dims) -
         queue::push(&cell, inputs);
     }
     Value { cell, layout: Layout::contiguous(shape) }
-}
-
-/// Runs a primitive on one device, for a result on the same or another.
-#[inline(always)]
-fn now(op: &Op, from: Device, operands: &[Operand<'_>], to: Device, dtype: DType, shape: &[usize]) -> Result<Buffer> {
-    let mut buffer = allocate(|| op.name(), to, dtype, count(shape))?;
-    report::immediate(op, count(shape), dtype, || {
-        launch(from, op, operands, Output { buffer: &mut buffer, dtype, shape })
-    })?;
-    Ok(buffer)
 }
 
 /// The short way for the commonest calls: a small primitive on ready operands, with a result of `len` elements in this
@@ -149,7 +141,7 @@ pub(crate) fn overwrite(op: &Op, target: &mut Value, position: usize, others: &[
 
 #[inline]
 fn is_immediate(op: &Op, first: &Value, len: usize) -> bool {
-    op.cost(&first.layout.shape, len) <= IMMEDIATE_COST || queue::is_eager()
+    op.cost(&first.layout.shape, len) <= IMMEDIATE_COST || is_eager()
 }
 
 /// Adds the values as operands, and returns whether all were ready.

@@ -9,19 +9,21 @@ use crate::layout::Layout;
 use crate::op::{Elementwise, Op};
 use crate::shape::{Dims, copied, inverse};
 
+type Run = fn(Op, &[&Value]) -> Result<Value>;
+
 /// Runs a primitive on its operands' axes in another order, if all of them lie in memory so. The result does too.
 #[inline]
-pub(super) fn in_memory_order(op: &Op, inputs: &[&Value]) -> Option<Result<Value>> {
+pub(super) fn in_memory_order(op: &Op, inputs: &[&Value], run: Run) -> Option<Result<Value>> {
     let may_move = match op {
         Op::Elementwise(Elementwise::Cast(dtype)) => *dtype != inputs[0].cell.dtype,
         Op::Elementwise(op) => !depends_on_position(*op),
         _ => matches!(op, Op::Reduce(..) | Op::Scan(..)),
     };
     let transposed = inputs.iter().filter(|_| may_move).find(|input| !descends(&input.layout))?;
-    reordered(op, inputs, &transposed.layout)
+    reordered(op, inputs, &transposed.layout, run)
 }
 
-fn reordered(op: &Op, inputs: &[&Value], transposed: &Layout) -> Option<Result<Value>> {
+fn reordered(op: &Op, inputs: &[&Value], transposed: &Layout, run: Run) -> Option<Result<Value>> {
     let order = if transposed.shape.len() == 2 { copied(&[1, 0]) } else { order_of(transposed) };
     let permuted = |at: usize| {
         inputs.get(at).map(|input| Value { cell: input.cell.clone(), layout: input.layout.permuted(&order) })
@@ -40,7 +42,7 @@ fn reordered(op: &Op, inputs: &[&Value], transposed: &Layout) -> Option<Result<V
         Op::Scan(reduction, axis) => Op::Scan(*reduction, places[*axis]),
         _ => op.clone(),
     };
-    Some(super::run(op, &inputs).map(|result| Value { layout: result.layout.permuted(&places), ..result }))
+    Some(run(op, &inputs).map(|result| Value { layout: result.layout.permuted(&places), ..result }))
 }
 
 /// Where steps read a passing elementwise result only by one permutation, computes it in that order, so that they fuse.
@@ -98,9 +100,9 @@ fn descends(layout: &Layout) -> bool {
 
 /// The axes, with those that move through memory sorted by their steps, and the others in their places.
 fn order_of(layout: &Layout) -> Dims {
-    let places: Dims = layout.axes().enumerate().filter(|axis| moves(axis.1)).map(|axis| axis.0).collect();
-    let (mut sorted, mut order) = (places.clone(), Dims::from_iter(0..layout.shape.len()));
-    sorted.sort_by_key(|&axis| std::cmp::Reverse(layout.strides[axis].unsigned_abs()));
-    places.iter().zip(sorted).for_each(|(&place, axis)| order[place] = axis);
+    let is_moving = |&axis: &usize| moves((layout.shape[axis], layout.strides[axis]));
+    let mut order = Dims::from_iter(0..layout.shape.len());
+    let places = order.iter_mut().filter(|axis| is_moving(axis));
+    places.zip(layout.axes_by_stride().into_iter().filter(is_moving)).for_each(|(place, axis)| *place = axis);
     order
 }

@@ -5,10 +5,10 @@ use std::ops::Range;
 use smallvec::{SmallVec, smallvec};
 
 use super::cluster::{Cluster, cluster};
+use super::eager::is_eager;
 use super::fuse::{Fused, stages_over_rows};
 use super::graph::{Graph, Slot, Step};
 use super::order::follow_readers;
-use super::queue::is_eager;
 use crate::Result;
 use crate::backend::Compiled;
 

@@ -1,16 +1,20 @@
 //! Each thread's queue of promised work.
 
 use std::cell::RefCell;
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 
-use super::Held;
+use super::eager::is_eager;
+use super::execute::Held;
 use super::graph::Graph;
+use super::launch::now;
 use super::recent::plan_of;
+use super::report::{self, Report};
 use super::value::{Cell, Value};
+use crate::backend::Buffer;
 use crate::scope::{self, OnExit};
-use crate::{Result, error};
+use crate::{Result, ensure, error};
 
 /// The queue is run when it holds this many operands.
 const MAX_OPERANDS: usize = 2048;
@@ -23,7 +27,6 @@ const TRACKED_BYTES: usize = QUEUE_BYTE_BUDGET / MAX_OPERANDS / 4;
 
 thread_local! {
     static QUEUE: RefCell<Queue> = RefCell::default();
-    static EAGER: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
 }
 
 #[derive(Default)]
@@ -129,6 +132,25 @@ pub(crate) fn flush(wanted: Option<Arc<Cell>>) -> Option<crate::Error> {
     fault
 }
 
+impl Cell {
+    /// The data, computed now if need be, for the operation that reads it.
+    #[inline]
+    pub fn read(self: &Arc<Self>, operation: &'static str) -> Result<&Buffer> {
+        if let Some(buffer) = self.ready() {
+            return Ok(buffer);
+        }
+        ensure!(
+            !self.is_traced(),
+            Transform,
+            operation,
+            "needs the values of a tensor that `jit` traces, and so has only a shape and a dtype; \
+             return the tensor and do this outside the function, or use `select` in place of a branch or a mask"
+        );
+        flush(Some(self.clone()));
+        self.wait()
+    }
+}
+
 /// Computes a cell with no plan, if its operands are ready and others hold them too, so that none could be reused.
 fn compute_alone(cell: &Cell) -> bool {
     let Some(deferred) = cell.deferred().filter(|_| !cell.is_traced()) else { return false };
@@ -143,8 +165,7 @@ fn compute_alone(cell: &Cell) -> bool {
         }
     });
     let operands: SmallVec<[_; 3]> = recipe.inputs.0.iter().filter_map(Value::operand).collect();
-    let data =
-        super::now(&recipe.op, recipe.inputs.0[0].cell.device, &operands, cell.device, cell.dtype, &recipe.shape);
+    let data = now(&recipe.op, recipe.inputs.0[0].cell.device, &operands, cell.device, cell.dtype, &recipe.shape);
     drop(deferred.data.set(data));
     true
 }
@@ -162,18 +183,17 @@ pub fn sync() -> Result<()> {
     flush(None).map_or(Ok(()), Err)
 }
 
-/// Calls `f` with each of this thread's operations run at its call, unfused. Results have the same bits either way.
-///
-/// Setting the environment variable `XT_EAGER` to `1` does this for a whole program.
+/// Calls `f`, computes what it leaves queued, and reports the kernels that this thread ran for it.
 ///
 /// ```
-/// assert!(xt::eagerly(|| xt::ones([100_000]) + 1).is_computed());
+/// let x = xt::rand([100_000]).computed()?;
+/// let (_, report) = xt::observe(|| (&x * &x + 1).sqrt());
+/// assert_eq!(report.kernels()[0].operations, ["mul", "add", "sqrt"]);
+/// println!("{report}\n{}", report.profile());
+/// # Ok::<(), xt::Error>(())
 /// ```
-pub fn eagerly<R>(f: impl FnOnce() -> R) -> R {
-    scope::with(&EAGER, true, f)
-}
-
-pub(crate) fn is_eager() -> bool {
-    static ALWAYS: LazyLock<bool> = LazyLock::new(|| std::env::var_os("XT_EAGER").is_some_and(|value| value == "1"));
-    EAGER.get() || *ALWAYS
+#[doc(alias("explain", "plan", "profile"))]
+pub fn observe<R>(f: impl FnOnce() -> R) -> (R, Report) {
+    flush(None);
+    report::of(|| (f(), flush(None)).0)
 }

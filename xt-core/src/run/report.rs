@@ -7,7 +7,6 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::plan::Plan;
-use super::queue::flush;
 use crate::DType;
 use crate::op::Op;
 use crate::scope::{self, OnExit};
@@ -17,7 +16,7 @@ thread_local! {
     static REPORT: RefCell<Report> = RefCell::default();
 }
 
-/// The kernels that ran during a call to [`observe`]. `Display` prints them in order.
+/// The kernels that ran during a call to [`observe`](crate::observe). `Display` prints them in order.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     kernels: Vec<KernelRun>,
@@ -42,21 +41,11 @@ pub struct KernelRun {
     group: Option<(usize, usize)>,
 }
 
-/// Calls `f`, computes what it leaves queued, and reports the kernels that this thread ran for it.
-///
-/// ```
-/// let x = xt::rand([100_000]).computed()?;
-/// let (_, report) = xt::observe(|| (&x * &x + 1).sqrt());
-/// assert_eq!(report.kernels()[0].operations, ["mul", "add", "sqrt"]);
-/// println!("{report}\n{}", report.profile());
-/// # Ok::<(), xt::Error>(())
-/// ```
-#[doc(alias("explain", "plan", "profile"))]
-pub fn observe<R>(f: impl FnOnce() -> R) -> (R, Report) {
-    flush(None);
+/// Calls `f`, and reports the kernels that this thread runs meanwhile.
+pub(super) fn of<R>(f: impl FnOnce() -> R) -> (R, Report) {
     let mut outer = REPORT.take();
     let _restore = OnExit(|| REPORT.set(std::mem::take(&mut outer)));
-    let result = scope::with(&OBSERVING, true, || (f(), flush(None)).0);
+    let result = scope::with(&OBSERVING, true, f);
     (result, REPORT.take())
 }
 

@@ -5,12 +5,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use smallvec::SmallVec;
 
-use super::queue;
 use crate::backend::{Buffer, Operand, Source};
 use crate::layout::Layout;
 use crate::op::Op;
 use crate::shape::Dims;
-use crate::{DType, Device, Result, Scalar, ensure, error};
+use crate::{DType, Device, Result, Scalar, error};
 
 /// A tensor's elements, hidden axes included, without its history.
 #[derive(Clone)]
@@ -146,23 +145,6 @@ impl Cell {
             State::Ready(buffer) => buffer,
             State::Deferred(deferred) => deferred.data.into_inner().and_then(Result::ok).expect("it is ready"),
         })
-    }
-
-    /// The data, computed now if need be, for the operation that reads it.
-    #[inline]
-    pub fn read(self: &Arc<Self>, operation: &'static str) -> Result<&Buffer> {
-        if let Some(buffer) = self.ready() {
-            return Ok(buffer);
-        }
-        ensure!(
-            !self.is_traced(),
-            Transform,
-            operation,
-            "needs the values of a tensor that `jit` traces, and so has only a shape and a dtype; \
-             return the tensor and do this outside the function, or use `select` in place of a branch or a mask"
-        );
-        queue::flush(Some(self.clone()));
-        self.wait()
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::fmt::{self, Write};
 
+use crate::element::rounded;
 use crate::layout::Span;
 use crate::shape::{Dims, count};
-use crate::{DType, Element, Result, Scalar, Tensor, with_element};
+use crate::{DType, Result, Scalar, Tensor};
 
 /// Tensors with more elements show only the ends of each axis.
 const THRESHOLD: usize = 1000;
@@ -66,8 +67,9 @@ fn text(tensor: &Tensor, precision: Option<usize>) -> Result<String> {
             shown = shown.windows(EDGE, size - EDGE, axis)?.moveaxis(-1, axis + 1)?;
         }
     }
-    let words =
-        with_element!(tensor.dtype(), T => words(&shown.read_vec::<T>("print")?, precision, tensor.ndim() == 0));
+    let (dtype, bytes) = (tensor.dtype(), shown.read_bytes("print")?);
+    let elements = Vec::from_iter(bytes.chunks_exact(dtype.size()).map(|bytes| Scalar::of_bytes(dtype, bytes)));
+    let words = words(&elements, dtype, precision, tensor.ndim() == 0);
     let axes: Vec<(usize, bool)> = lens.iter().zip(tensor.shape()).map(|(&len, &size)| (len, len < size)).collect();
     let mut text = String::new();
     nest(&mut text, &words, &axes, 0);
@@ -75,12 +77,12 @@ fn text(tensor: &Tensor, precision: Option<usize>) -> Result<String> {
 }
 
 /// The elements as text of one width.
-fn words<T: Element>(elements: &[T], precision: Option<usize>, is_alone: bool) -> Vec<String> {
-    let parts: Vec<(String, String)> = if T::DTYPE.is_float() {
-        floats(elements, precision, is_alone)
+fn words(elements: &[Scalar], dtype: DType, precision: Option<usize>, is_alone: bool) -> Vec<String> {
+    let parts: Vec<(String, String)> = if dtype.is_float() {
+        floats(&Vec::from_iter(elements.iter().map(|element| element.to_f64())), dtype, precision, is_alone)
     } else {
-        let width = if T::DTYPE == DType::Bool && !is_alone { "false".len() } else { 0 };
-        elements.iter().map(|element| (format!("{element:>width$}"), String::new())).collect()
+        let width = if dtype == DType::Bool && !is_alone { "false".len() } else { 0 };
+        elements.iter().map(|element| (format!("{:>width$}", element.to_string()), String::new())).collect()
     };
     let is_number = |(whole, _): &&(String, String)| !whole.ends_with(['n', 'f']);
     let right = parts.iter().map(|part| part.1.len()).max().unwrap_or(0);
@@ -93,17 +95,16 @@ fn words<T: Element>(elements: &[T], precision: Option<usize>, is_alone: bool) -
 }
 
 /// Each float before its point and from there on, in the fewest digits that identify it.
-fn floats<T: Element>(elements: &[T], precision: Option<usize>, is_alone: bool) -> Vec<(String, String)> {
-    let exact = |element: &T| Into::<Scalar>::into(*element).to_f64();
-    let shortest = |element: &T| {
-        let rounded = (0..17).filter_map(|digits| format!("{:.digits$e}", exact(element)).parse().ok());
-        rounded.into_iter().find(|&value| T::from_scalar(Scalar::Float(value)) == *element).unwrap_or(exact(element))
+fn floats(elements: &[f64], dtype: DType, precision: Option<usize>, is_alone: bool) -> Vec<(String, String)> {
+    let shortest = |&element: &f64| {
+        let mut cut = (0..17).filter_map(|digits| format!("{element:.digits$e}").parse().ok());
+        cut.find(|&value| rounded(value, dtype) == element).unwrap_or(element)
     };
     let values: Vec<f64> = elements.iter().map(shortest).collect();
     let magnitudes = values.iter().map(|value| value.abs()).filter(|size| size.is_finite() && *size > 0.0);
     let (least, most) = magnitudes.fold((f64::INFINITY, 0.0), |(least, most), size| (size.min(least), size.max(most)));
     let is_wide = least < 1e-4 || most / least > 1e3;
-    let is_scientific = most >= positional_limit(T::DTYPE, is_alone) || precision.is_none() && is_wide;
+    let is_scientific = most >= positional_limit(dtype, is_alone) || precision.is_none() && is_wide;
     let exponent_digits = if least < 1e-99 || most >= 1e100 { 3 } else { 2 };
     let most_digits = if is_alone { 20 } else { MAX_DIGITS };
     let digits_in = |text: &str| text.split_once('.').map_or(0, |(_, rest)| rest.trim_end_matches('0').len());
@@ -116,13 +117,13 @@ fn floats<T: Element>(elements: &[T], precision: Option<usize>, is_alone: bool) 
         texts.iter().map(|text| digits_in(text.split('e').next().unwrap_or(text))).min().unwrap_or(0)
     };
     let shared = values.iter().filter(|value| value.is_finite()).map(|&value| needed(value)).max().unwrap_or(0);
-    let part = |(&value, element): (&f64, &T)| {
+    let part = |(&value, &element): (&f64, &f64)| {
         if !value.is_finite() {
             return (value.to_string().to_lowercase(), String::new());
         }
         let digits = precision.unwrap_or(if is_scientific { shared } else { needed(value).max(usize::from(is_alone)) });
         // Digits past those that identify the element are its true ones, not zeros.
-        let value = if digits > needed(value) { exact(element) } else { value };
+        let value = if digits > needed(value) { element } else { value };
         let text = if is_scientific { format!("{value:.digits$e}") } else { format!("{value:.digits$}") };
         let (number, exponent) = text.split_once('e').unwrap_or((&text, ""));
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));

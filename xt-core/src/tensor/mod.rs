@@ -1,6 +1,5 @@
 //! The tensor, and the way of one primitive: record it, batch it, and run or queue it.
 
-mod compare;
 pub(crate) mod data;
 mod display;
 mod read;
@@ -18,8 +17,6 @@ use crate::run::value::Value;
 use crate::run::{overwrite, run, run_small};
 use crate::shape::{copied, count};
 use crate::{DType, Device, Result, Scalar, ensure};
-
-pub use self::compare::{Tolerance, assert_close};
 
 /// An n-dimensional array whose dtype, rank and device are values.
 ///

@@ -7,7 +7,8 @@ use ndarray::{ArrayBase, ArrayD, ArrayViewD, ArrayViewMutD, Axis, IxDyn, RawData
 use crate::backend::{Buffer, out_of_memory};
 use crate::layout::Layout;
 use crate::run::value::{Cell, State, Value};
-use crate::{Element, Result, Scalar, Tensor, ensure, error, with_element};
+use crate::shape::Dims;
+use crate::{DType, Element, Result, Scalar, Tensor, ensure, error};
 
 impl Tensor {
     /// The only element, converted to `T` if that is of its kind or a higher one.
@@ -29,11 +30,10 @@ impl Tensor {
 
     pub(crate) fn scalar(&self, operation: &'static str) -> Result<Scalar> {
         ensure!(self.numel() == 1, Shape, operation, "needs one element, but the shape is {:?}", self.shape());
-        with_element!(self.dtype(), T => {
-            let mut element = [T::default()];
-            self.read_into(operation, &mut element)?;
-            Ok(element[0].into())
-        })
+        let mut bytes = [0; 8];
+        // SAFETY: no element has more bytes.
+        unsafe { self.copy_to(operation, bytes.as_mut_ptr())? };
+        Ok(Scalar::of_bytes(self.dtype(), &bytes))
     }
 
     /// A copy of the elements, in row-major order.
@@ -51,17 +51,28 @@ impl Tensor {
     }
 
     pub(crate) fn read_vec<T: Element>(&self, operation: &'static str) -> Result<Vec<T>> {
-        self.check_readable::<T>(operation)?;
-        let (mut elements, len) = (Vec::new(), self.numel());
-        elements.try_reserve_exact(len).map_err(|_| out_of_memory(operation, T::DTYPE, len))?;
-        if self.is_cpu() {
-            let contiguous = self.detach().contiguous()?;
-            elements.extend_from_slice(contiguous.host_slice(operation)?);
-        } else {
-            elements.resize(len, T::default());
-            self.read_into(operation, &mut elements)?;
+        self.check_readable(operation, T::DTYPE)?;
+        // SAFETY: the elements are `T`s.
+        unsafe { self.read_as(operation) }
+    }
+
+    /// A copy of the elements' bytes, in row-major order.
+    pub(crate) fn read_bytes(&self, operation: &'static str) -> Result<Vec<u8>> {
+        // SAFETY: any byte is a `u8`.
+        unsafe { self.read_as(operation) }
+    }
+
+    /// # Safety
+    /// The bytes of each element must be one or more valid `T`s.
+    unsafe fn read_as<T>(&self, operation: &'static str) -> Result<Vec<T>> {
+        let (mut items, len) = (Vec::<T>::new(), self.numel() * (self.dtype().size() / size_of::<T>()));
+        items.try_reserve_exact(len).map_err(|_| out_of_memory(operation, self.dtype(), self.numel()))?;
+        // SAFETY: there is room, and the copy fills it.
+        unsafe {
+            self.copy_to(operation, items.as_mut_ptr().cast())?;
+            items.set_len(len);
         }
-        Ok(elements)
+        Ok(items)
     }
 
     /// A copy as an ndarray array, in row-major order.
@@ -90,7 +101,7 @@ impl Tensor {
     /// # Errors
     /// If `T` is not the dtype, or there is no room for a copy.
     pub fn into_array<T: Element>(self) -> Result<ArrayD<T>> {
-        self.check_readable::<T>("into_array")?;
+        self.check_readable("into_array", T::DTYPE)?;
         self.value.cell.read("into_array")?;
         let Self { value: Value { cell, layout }, .. } = self.detach_owned();
         let (device, len) = (cell.device, cell.len);
@@ -121,7 +132,7 @@ impl Tensor {
     /// If `T` is not the dtype, or the tensor is on a GPU.
     #[doc(alias = "getdata")]
     pub fn view<T: Element>(&self) -> Result<ArrayViewD<'_, T>> {
-        let (shape, lowest) = forward(self.host_start::<T>("view")?, &self.value.layout);
+        let (shape, lowest) = forward(self.host_start("view", T::DTYPE)?.cast(), &self.value.layout);
         // SAFETY: the layout lies in the buffer, which `self` keeps alive and no one writes while it is shared.
         Ok(directed(unsafe { ArrayViewD::from_shape_ptr(shape, lowest) }, &self.value.layout))
     }
@@ -140,7 +151,7 @@ impl Tensor {
     /// # Errors
     /// If `T` is not the dtype, the tensor is on a GPU or is being differentiated, or there is no room for a copy.
     pub fn view_mut<T: Element>(&mut self) -> Result<ArrayViewMutD<'_, T>> {
-        self.host_start::<T>("view_mut")?;
+        self.host_start("view_mut", T::DTYPE)?;
         let is_recorded = self.history.as_ref().is_some_and(|node| node.is_taped || node.is_in_open_trace());
         ensure!(
             self.is_leaf() || !is_recorded,
@@ -164,47 +175,52 @@ impl Tensor {
         Self::from_value(self.value)
     }
 
-    pub(crate) fn check_holds<T: Element>(&self, operation: &'static str) -> Result<()> {
-        let (dtype, wanted) = (self.dtype(), T::DTYPE);
+    pub(crate) fn check_holds(&self, operation: &'static str, wanted: DType) -> Result<()> {
+        let dtype = self.dtype();
         ensure!(dtype == wanted, DType, operation, "the tensor is {dtype}, not {wanted}; `cast` it first");
         Ok(())
     }
 
-    fn check_readable<T: Element>(&self, operation: &'static str) -> Result<()> {
-        self.check_holds::<T>(operation)?;
+    fn check_readable(&self, operation: &'static str, wanted: DType) -> Result<()> {
+        self.check_holds(operation, wanted)?;
         self.check_unbatched(operation)
     }
 
-    /// The start of the computed buffer.
-    pub(crate) fn host_start<T: Element>(&self, operation: &'static str) -> Result<*const T> {
-        self.check_readable::<T>(operation)?;
+    /// The start of the computed buffer, which must be of this dtype.
+    pub(crate) fn host_start(&self, operation: &'static str, wanted: DType) -> Result<*const u8> {
+        self.check_readable(operation, wanted)?;
         let start = self.value.cell.read(operation)?.host().filter(|_| self.is_cpu());
-        let elsewhere =
-            || error!(Device, operation, "the tensor is on {}; copy it with `cpu()` or `to_array`", self.device());
-        start.map(<*const u8>::cast).ok_or_else(elsewhere)
+        start.ok_or_else(|| {
+            error!(Device, operation, "the tensor is on {}; copy it with `cpu()` or `to_array`", self.device())
+        })
     }
 
-    /// The elements of a contiguous tensor.
-    pub(crate) fn host_slice<T: Element>(&self, operation: &'static str) -> Result<&[T]> {
+    /// The bytes of a contiguous tensor's elements, which are aligned for those.
+    pub(crate) fn host_bytes(&self, operation: &'static str) -> Result<&[u8]> {
         assert!(self.is_contiguous());
-        let (start, len) = (self.host_start::<T>(operation)?, self.numel());
+        let (start, width) = (self.host_start(operation, self.dtype())?, self.dtype().size());
+        if self.numel() == 0 {
+            return Ok(bytemuck::cast_slice::<u64, u8>(&[]));
+        }
         // SAFETY: the buffer holds that many elements from the offset.
-        Ok(if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start.add(self.value.layout.offset), len) } })
+        Ok(unsafe { std::slice::from_raw_parts(start.add(self.value.layout.offset * width), self.numel() * width) })
     }
 
-    fn read_into<T: Element>(&self, operation: &'static str, elements: &mut [T]) -> Result<()> {
-        self.check_readable::<T>(operation)?;
-        let Value { cell, layout } = self.detach().contiguous()?.value;
-        let (buffer, position) = (cell.read(operation)?, layout.offset * size_of::<T>());
-        // SAFETY: the buffer holds as many valid elements from that position as the slice.
+    /// # Safety
+    /// There must be room for all the elements.
+    unsafe fn copy_to(&self, operation: &'static str, to: *mut u8) -> Result<()> {
+        self.check_unbatched(operation)?;
+        let (Value { cell, layout }, width) = (self.detach().contiguous()?.value, self.dtype().size());
+        let (buffer, position, len) = (cell.read(operation)?, layout.offset * width, layout.count() * width);
+        // SAFETY: the buffer holds `len` bytes from that position, and the caller has room for them.
         unsafe {
-            let bytes = std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast::<u8>(), size_of_val(elements));
-            match buffer.host() {
-                Some(start) => start.wrapping_add(position).copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()),
-                None => cell.device.backend().download(buffer, position, bytes)?,
+            if let Some(start) = buffer.host() {
+                start.wrapping_add(position).copy_to_nonoverlapping(to, len);
+                return Ok(());
             }
+            to.write_bytes(0, len);
+            cell.device.backend().download(buffer, position, std::slice::from_raw_parts_mut(to, len))
         }
-        Ok(())
     }
 }
 
@@ -226,9 +242,8 @@ fn directed<S: RawData>(mut array: ArrayBase<S, IxDyn>, layout: &Layout) -> Arra
 }
 
 /// The axes from the longest stride to the shortest, if in that order the elements fill one run of memory.
-fn dense_order(layout: &Layout) -> Option<Vec<usize>> {
-    let mut order: Vec<usize> = (0..layout.shape.len()).collect();
-    order.sort_by_key(|&axis| std::cmp::Reverse(layout.strides[axis].unsigned_abs()));
+fn dense_order(layout: &Layout) -> Option<Dims> {
+    let order = layout.axes_by_stride();
     let mut forward = layout.permuted(&order);
     forward.strides.iter_mut().for_each(|stride| *stride = stride.abs());
     forward.is_contiguous().then_some(order)

@@ -37,8 +37,7 @@ impl Widened {
 
     /// Converts each element once, in the order of memory.
     unsafe fn of(input: Input<'_>) -> Result<Self> {
-        let mut order: Dims = (0..input.layout.shape.len()).collect();
-        order.sort_by_key(|&axis| std::cmp::Reverse(input.layout.strides[axis].unsigned_abs()));
+        let order = input.layout.axes_by_stride();
         let mut distinct = input.layout.permuted(&order);
         distinct.shape = distinct.axes().map(|(size, stride)| if stride == 0 { 1 } else { size }).collect();
         let wide = Self::empty(input.dtype, distinct.shape.clone())?;

@@ -13,8 +13,8 @@ use xt_core::{DType, Result};
 use self::builder::{Builder, Memories};
 pub use self::softmax::softmax;
 use crate::arguments::{Input, is_large};
+use crate::copy;
 use crate::driver::{Address, Grid};
-use crate::moving;
 use crate::task::Task;
 use crate::tiling::{Tiling, WIDTH};
 
@@ -24,7 +24,7 @@ pub type Inputs<'a> = &'a dyn Fn(&mut Task, usize, DType, &Layout) -> Result<Inp
 /// Runs one elementwise primitive.
 pub fn elementwise(task: &mut Task, op: Elementwise, inputs: &[Input], out: Address) -> Result<()> {
     if op == Elementwise::Cast(inputs[0].dtype) {
-        return moving::copy(task, &inputs[0], out);
+        return copy::contiguous(task, &inputs[0], out);
     }
     let mut stage = loading(inputs);
     stage.stores.push((inputs.len(), Place::Output(0)));

@@ -18,7 +18,18 @@ use crate::elements::Destination;
 use crate::failure::{Context, LOAD, SAVE, quoted, unreadable, unwritable};
 use crate::names::Named;
 use crate::positioned::{Source, read_up_to};
-use crate::{Compression, Limits, TensorInfo};
+use crate::{Limits, TensorInfo};
+
+/// How an `.npz` file holds its arrays.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Compression {
+    /// As they are.
+    #[default]
+    Stored,
+    /// Deflated.
+    #[doc(alias = "savez_compressed")]
+    Deflated,
+}
 
 const SUFFIX: &str = ".npy";
 

@@ -59,7 +59,7 @@ fn checked(name: &'static str, indices: &Tensor, size: Option<usize>) -> Result<
         if dtype == DType::UInt64 { indices.minimum(i64::MAX)? } else { indices.clone() }.to_dtype(DType::Int64)?;
     if let Some(size) = size.filter(|_| indices.is_cpu() && !indices.is_traced()) {
         let all = Tensor::from_value(indices.value.clone()).contiguous()?;
-        let (all, size) = (all.host_slice::<i64>(name)?, size as i64);
+        let (all, size) = (bytemuck::cast_slice::<u8, i64>(all.host_bytes(name)?), size as i64);
         // Negative for an index out of range. Unlike a comparison, this vectorises on every processor.
         let margin = |index: i64| index.wrapping_add(size) | (size - 1).wrapping_sub(index);
         if all.iter().fold(0, |margins, &index| margins | margin(index)) < 0 {

@@ -1,6 +1,6 @@
 //! Comparing whole tensors.
 
-use crate::{DType, Result, Tensor, select};
+use crate::{DType, Result, Scalar, Tensor, select};
 
 /// How far a value may be from the expected one: `absolute + relative * |expected|`. The default is NumPy's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -122,10 +122,10 @@ impl approx::UlpsEq for Tensor {
     fn ulps_eq(&self, other: &Self, epsilon: f64, max_ulps: u32) -> bool {
         self.matches(other, |a, b| {
             let is_near = a.isclose(b, Tolerance::new(0.0, epsilon))?;
-            let steps: Vec<bool> = crate::with_element!(a.dtype(), T => {
-                let read = |tensor: &Self| tensor.reveal_batch_dims().read_vec::<T>("ulps_eq");
-                read(a)?.into_iter().zip(read(b)?).map(|(a, b)| is_within_steps(a, b, max_ulps)).collect()
-            });
+            let (dtype, read) = (a.dtype(), |tensor: &Self| tensor.reveal_batch_dims().read_bytes("ulps_eq"));
+            let (own, others) = (read(a)?, read(b)?);
+            let pairs = own.chunks_exact(dtype.size()).zip(others.chunks_exact(dtype.size()));
+            let steps: Vec<bool> = pairs.map(|(a, b)| is_within_steps(dtype, [a, b], max_ulps)).collect();
             let is_near = is_near.reveal_batch_dims();
             Ok(a.device().make().tensor(steps)?.reshape(is_near.shape())? | is_near)
         })
@@ -133,9 +133,10 @@ impl approx::UlpsEq for Tensor {
 }
 
 /// Whether two floats of one sign have at most `steps` between them: their bits count such steps.
-fn is_within_steps<T: crate::Element>(a: T, b: T, steps: u32) -> bool {
-    let bits = |value: T| bytemuck::bytes_of(&value).iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    T::DTYPE.is_float() && a.partial_cmp(&b).is_some() && bits(a).abs_diff(bits(b)) <= u64::from(steps)
+fn is_within_steps(dtype: DType, elements: [&[u8]; 2], steps: u32) -> bool {
+    let [a, b] = elements.map(|bytes| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+    let is_number = |bytes: &&[u8]| !Scalar::of_bytes(dtype, bytes).to_f64().is_nan();
+    dtype.is_float() && elements.iter().all(is_number) && a.abs_diff(b) <= u64::from(steps)
 }
 
 /// Asserts that two tensors have one shape and close elements.

@@ -200,3 +200,19 @@ fn many_rounds_of_split_and_concatenate_take_linear_work() -> Result<()> {
         Ok(())
     })
 }
+
+/// The maker's queue may see a passing result just as another thread decides not to store it.
+#[test]
+fn a_sync_does_not_wait_for_what_another_thread_leaves_unstored() {
+    let x = normal(1, [17_000]);
+    let (sender, receiver) = std::sync::mpsc::sync_channel::<Tensor>(0);
+    thread::scope(|scope| {
+        scope.spawn(move || receiver.iter().for_each(|y| y.compute().unwrap()));
+        for round in 0..scaled(40_000) {
+            sender.send((0..60).fold(x.clone(), |x, _| -x)).unwrap();
+            (0..round % 200 * 20).for_each(|_| std::hint::spin_loop());
+            xt::sync().unwrap();
+        }
+        drop(sender);
+    });
+}

@@ -100,7 +100,13 @@ pub(crate) fn flush(wanted: Option<Arc<Cell>>) -> Option<crate::Error> {
     let (mut kept, mut lent) = (Vec::new(), Vec::new());
     let mut slots: Vec<Held<'_>> = Vec::new();
     slots.resize_with(cells.len(), Held::default);
+    let mut is_read = vec![false; cells.len()];
+    graph.steps.iter().flat_map(|step| &step.inputs).for_each(|input| is_read[input.slot] = true);
     for (slot, cell) in cells.into_iter().enumerate() {
+        if graph.slots[slot].is_input && !is_read[slot] {
+            // Another thread has claimed this root, and may have seen no one hold it. It is then never published.
+            continue;
+        }
         if graph.slots[slot].is_input {
             match Cell::take(cell) {
                 Ok(buffer) => slots[slot] = Held::Own(buffer),

@@ -23,6 +23,11 @@ def require(condition: object, message: str) -> None:
         raise InvalidError(message)
 
 
+def require_size(count: float) -> int:
+    require(count < 2**60, "too many elements")
+    return int(count)
+
+
 @dataclass(frozen=True)
 class Value:
     data: Array

@@ -62,6 +62,8 @@ fn a_function_of_one_tensor_reports_a_lack_of_memory_when_it_is_read() -> Result
 #[test]
 fn counts_past_their_limits_are_refused() -> Result<()> {
     assert_fails(repeated(Int8, [1usize << 50])?.diff(1 << 49, 0), ErrorKind::Size, &["diff", "4096"]);
+    let vast = repeated(Int8, [1usize << 50])?;
+    assert_fails(vast.repeat_each(&repeated(UInt64, ())?, 0), ErrorKind::Size, &["memory"]);
     assert_fails(xt::einsum(&",".repeat(64), vec![xt::scalar(1); 65]), ErrorKind::Size, &["einsum", "64"]);
     assert_fails(xt::arange((Scalar::Int(i128::MIN), Scalar::Int(i128::MAX))), ErrorKind::Size, &["arange"]);
     assert_eq!(xt::make().dtype(BFloat16).full((), Scalar::Int(1 << 100))?.item::<f64>()?, 2f64.powi(100));

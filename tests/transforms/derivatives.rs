@@ -308,3 +308,22 @@ fn the_gradient_of_a_running_product_holds_at_zeros_for_any_length() -> Result<(
     }
     Ok(())
 }
+
+#[test]
+fn gradients_of_slices_add_up_wherever_those_meet() -> Result<()> {
+    let slices = [ix![0..1, ..], ix![3..4, 1..], ix![1..3, ..;-2], ix![2..2, ..], ix![.., 0..1], ix![4..1;-1, 2..]];
+    for (dtype, first) in [Float16, Float64].into_iter().flat_map(|dtype| (0..slices.len()).map(move |at| (dtype, at)))
+    {
+        let x = xt::make().dtype(dtype).ones([5, 3])?;
+        let mut expected = x.zeros_like();
+        for slice in &slices {
+            expected.assign(slice, expected.index(slice)? + 1)?;
+        }
+        let total = |x: &Tensor| {
+            let mut turn = slices.iter().cycle().skip(first).take(slices.len());
+            turn.try_fold(x.index(ix![0..0])?.sum(..)?, |total, slice| Ok(total + x.index(slice)?.sum(..)?))
+        };
+        assert_eq!(grad(&x, total)?, expected);
+    }
+    Ok(())
+}

@@ -72,11 +72,16 @@ impl Layout {
     /// The row-major layout of a shape.
     #[inline(always)]
     pub fn contiguous(shape: Dims) -> Self {
-        let mut strides = copied(bytemuck::cast_slice::<usize, isize>(&shape));
-        let mut step = 1;
-        for stride in strides.iter_mut().rev() {
-            step *= std::mem::replace(stride, step).max(1);
-        }
+        // A list that is made whole stays in registers. Read back from memory in other pieces, it would stall.
+        let strides = match shape[..] {
+            [] | [_] => Ints::from_buf_and_len([1; 4], shape.len()),
+            [_, columns] => Ints::from_buf_and_len([columns.max(1) as isize, 1, 0, 0], 2),
+            _ => {
+                let mut strides = copied(bytemuck::cast_slice::<usize, isize>(&shape));
+                strides.iter_mut().rfold(1, |step, stride| step * std::mem::replace(stride, step).max(1));
+                strides
+            }
+        };
         Self { shape, strides, offset: 0 }
     }
 

@@ -186,13 +186,20 @@ fn add_at(parent: &Node, g: &Tensor, indices: &[&Tensor], gradients: &mut Gradie
         return gradients.add(parent, if wide == parent.dtype { whole } else { whole.cast(parent.dtype) });
     }
     let g = if hidden(g).count() == 0 { g.clone() } else { gradients.gathered(parent, widened(g.clone()))? };
-    gradients.update(parent, |sum| match (sum, op) {
-        // The first slice needs no sum, and so no wider dtype.
-        (None, Op::WriteSlice(_, spans)) => {
-            apply_onto(Op::WriteSlice(Write::Set, spans), constant(&g, 0, g.dtype(), parent.visible_shape())?, &[&g])
+    let added = |sum: Option<Tensor>| {
+        apply_onto(op.clone(), sum.map(widened).map_or_else(zeros, Ok)?, &[indices, &[&widened(g.clone())]].concat())
+    };
+    let Op::WriteSlice(_, spans) = &op else { return gradients.update(parent, added) };
+    gradients.update_slice(parent, spans, |sum, is_untouched| {
+        if !is_untouched {
+            return added(sum);
         }
-        (sum, op) => {
-            apply_onto(op, sum.map(widened).map_or_else(zeros, Ok)?, &[indices, &[&widened(g.clone())]].concat())
+        // There is nothing to add to, and so no need for a wider dtype.
+        let sum = sum.map_or_else(|| constant(&g, 0, g.dtype(), parent.visible_shape()), Ok)?;
+        if sum.dtype() == g.dtype() {
+            apply_onto(Op::WriteSlice(Write::Set, spans.clone()), sum, &[&g])
+        } else {
+            added(Some(sum))
         }
     })
 }

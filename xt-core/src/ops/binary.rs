@@ -86,8 +86,17 @@ fn promoted(function: Binary, a: Arg<'_>, b: Arg<'_>) -> Result<Tensor> {
 /// Whether two tensors need neither promotion nor broadcasting.
 #[inline]
 fn is_ready_for(function: Binary, a: &Tensor, b: &Tensor) -> bool {
-    let takes_floats = !matches!(function, Binary::And | Binary::Or | Binary::Xor);
-    takes_floats && a.dtype().is_float() && a.dtype() == b.dtype() && a.shape().iter().eq(b.shape())
+    let takes_dtype = match function {
+        Binary::And | Binary::Or | Binary::Xor => !a.dtype().is_float(),
+        Binary::Div | Binary::Atan2 => a.dtype().is_float(),
+        _ => a.dtype() != DType::Bool,
+    };
+    takes_dtype && are_alike(a, b)
+}
+
+#[inline]
+fn are_alike(a: &Tensor, b: &Tensor) -> bool {
+    a.dtype() == b.dtype() && a.shape().iter().eq(b.shape())
 }
 
 fn small_power(base: &Tensor, power: u32) -> Result<Tensor> {
@@ -127,6 +136,9 @@ pub(crate) fn arithmetic_assign(function: Binary, target: &mut Tensor, other: Ar
 }
 
 fn compare(name: &'static str, test: Comparison, a: Arg<'_>, b: Arg<'_>) -> Result<Tensor> {
+    if let Some((a, b)) = a.tensor().zip(b.tensor()).filter(|(a, b)| are_alike(a, b)) {
+        return pair(Elementwise::Compare(test), a, b);
+    }
     let meeting = Meeting::new(name, &[&a, &b], Ok)?;
     // A number outside the dtype's range is below all its values if negative, and otherwise above them.
     let outside = |arg: &Arg<'_>| match arg {

@@ -1,13 +1,12 @@
 //! Products, diagonals and triangles.
 
 use super::rearrange::Blocks;
-use super::reduce::Reduced;
 use super::view::whole;
 use crate::layout::{Span, Window};
 use crate::op::{Op, Reduction, View, Write};
 use crate::shape::{broadcast_shapes, check_size, count, joined};
 use crate::tensor::{apply, apply_shaped};
-use crate::{DType, IntoAxes, Result, Tensor, concatenate, ensure, error, select};
+use crate::{DType, Result, Tensor, concatenate, ensure, error, select};
 
 impl Tensor {
     /// Multiplies matrices, broadcasting over leading axes. A vector is a row on the left and a column on the right.
@@ -44,11 +43,7 @@ impl Tensor {
             return self.to_dtype(dtype)?.matmul(&other.to_dtype(dtype)?);
         }
         if (a.len(), b.len()) == (1, 1) && dtype.size() < 4 {
-            // This fuses, where a product would store both vectors widened.
-            let wide = self.to_dtype(if dtype.is_float() { DType::Float32 } else { DType::Int32 })?;
-            return Reduced::new("matmul", self, &0.into_axes())?
-                .apply(Reduction::Sum, &crate::mul(wide, other)?)?
-                .to_dtype(dtype);
+            return self.narrow_dot(other);
         }
         if (a.len(), b.len()) == (2, 2) {
             return apply_shaped(Op::MatMul, [self, other], &[a[0], b[1]]);
@@ -66,6 +61,13 @@ impl Tensor {
         let left = self.expanded("matmul", &joined(&[&batch, &[count(rows), inner]]))?;
         let right = right.expanded("matmul", &joined(&[&batch, b_matrix]))?;
         apply(Op::MatMul, &[&left, &right])?.into_shape(&joined(&[&batch, rows, columns]))
+    }
+
+    /// The dot product of 8- or 16-bit vectors as a sum, which fuses where a product would store both widened.
+    #[inline(never)]
+    fn narrow_dot(&self, other: &Self) -> Result<Self> {
+        let wide = self.to_dtype(if self.dtype().is_float() { DType::Float32 } else { DType::Int32 })?;
+        apply_shaped(Op::Reduce(Reduction::Sum, 0..1), [&crate::mul(wide, other)?], &[])?.to_dtype(self.dtype())
     }
 
     /// The Kronecker product: a copy of `other` for each element, scaled by it.

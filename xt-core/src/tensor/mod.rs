@@ -14,7 +14,7 @@ use crate::history::{self, Node, Origin, Record};
 use crate::layout::Layout;
 use crate::op::{Elementwise, Op};
 use crate::run::value::Value;
-use crate::run::{overwrite, run, run_small};
+use crate::run::{overwrite, run, run_small, run_small_transposed};
 use crate::shape::{copied, count};
 use crate::{DType, Device, Result, Scalar, ensure};
 
@@ -325,16 +325,16 @@ pub(crate) fn apply(op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
 /// [`apply`] for an elementwise primitive that does not depend on positions.
 #[inline(always)]
 pub(crate) fn apply_each<const N: usize>(op: Elementwise, inputs: [&Tensor; N]) -> Result<Tensor> {
-    if inputs.iter().all(|input| input.is_plain())
-        && let Some(Tensor { value: whole, .. }) = inputs.iter().find(|input| input.value.is_whole())
-        && let Some(cell) = run_small(
-            &ManuallyDrop::new(Op::Elementwise(op)),
-            inputs.map(|input| &input.value),
-            &whole.layout.shape,
-            whole.cell.len,
-        )
-    {
-        return Ok(Tensor::from_value(Value { cell, layout: whole.layout.clone() }));
+    if inputs.iter().all(|input| input.is_plain()) {
+        let values = inputs.map(|input| &input.value);
+        if let Some(Value { cell: whole, layout }) = values.iter().find(|value| value.is_whole()) {
+            let (op, layouts) = (ManuallyDrop::new(Op::Elementwise(op)), values.map(|value| &value.layout));
+            if let Some(cell) = run_small(&op, values, layouts, &layout.shape, whole.len) {
+                return Ok(Tensor::from_value(Value { cell, layout: layout.clone() }));
+            }
+        } else if let Some(value) = run_small_transposed(op, values) {
+            return Ok(Tensor::from_value(value));
+        }
     }
     apply(Op::Elementwise(op), &inputs)
 }
@@ -344,7 +344,8 @@ pub(crate) fn apply_each<const N: usize>(op: Elementwise, inputs: [&Tensor; N]) 
 pub(crate) fn apply_shaped<const N: usize>(op: Op, inputs: [&Tensor; N], shape: &[usize]) -> Result<Tensor> {
     if inputs.iter().all(|input| input.is_plain() && input.is_contiguous())
         && let len = shape.iter().fold(1usize, |len, &size| len.saturating_mul(size))
-        && let Some(cell) = run_small(&op, inputs.map(|input| &input.value), shape, len)
+        && let Some(cell) =
+            run_small(&op, inputs.map(|input| &input.value), inputs.map(|input| &input.value.layout), shape, len)
     {
         return Ok(Tensor::from_value(Value { cell, layout: Layout::contiguous(copied(shape)) }));
     }

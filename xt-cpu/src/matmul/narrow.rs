@@ -8,7 +8,7 @@ use xt_core::{DType, Result};
 use super::blocked::Product;
 use super::micro::{Micro, STRIP_ROWS};
 use super::streamed;
-use crate::copy::{self, Plane};
+use crate::copy::{self, Plane, last_sizes};
 use crate::fused;
 use crate::input::Input;
 use crate::pool::Scratch;
@@ -88,10 +88,35 @@ pub unsafe fn run(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
             by_rows(a, b, out)
         } else if rank == 2 && k * n > PART && n >= 2 * PART_COLUMNS {
             by_columns(a, b, out)
+        } else if rank > 2 && a.layout.strides[0] != 0 && b.layout.strides[0] != 0 {
+            by_batches(a, b, out)
         } else {
-            narrowed(a.dtype, m * n, out, |sums| super::run(Widened::of(a)?.input(), Widened::of(b)?.input(), sums))
+            whole(a, b, out)
         }
     }
+}
+
+unsafe fn whole(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
+    // SAFETY: the caller's operands are valid, and each scratch holds its layout.
+    unsafe {
+        narrowed(a.dtype, results(a, b), out, |sums| super::run(Widened::of(a)?.input(), Widened::of(b)?.input(), sums))
+    }
+}
+
+/// The number of elements in a product.
+fn results(a: Input<'_>, b: Input<'_>) -> usize {
+    a.layout.count() / last_sizes(a.layout).1 * last_sizes(b.layout).1
+}
+
+/// Multiplies a batch, widening a few of its matrices at a time.
+unsafe fn by_batches(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
+    let (count, elements) = (a.layout.shape[0], a.layout.count() + b.layout.count() + results(a, b));
+    in_parts(count, count.div_ceil(elements.div_ceil(PART)), |batches| {
+        let [left, right] = [a, b].map(|input| input.layout.sliced(&[batches]));
+        let out = out.add(results(a, b) / count * batches.start * a.dtype.size());
+        // SAFETY: the caller's operands are valid, and each part has its own results.
+        unsafe { whole(Input { layout: &left, ..a }, Input { layout: &right, ..b }, out) }
+    })
 }
 
 /// Has `len` sums written in 32 bits, and rounds them to `out`.
@@ -147,11 +172,11 @@ unsafe fn by_columns(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
     let (m, k, n) = (a.layout.shape[0], a.layout.shape[1], b.layout.shape[1]);
     // SAFETY: the caller's operands are valid, and each part has its own columns.
     unsafe {
-        let (left, whole) = (Widened::of(a)?, Layout::contiguous([m, n][..].into()));
+        let (left, all) = (Widened::of(a)?, Layout::contiguous([m, n][..].into()));
         in_parts(n, PART_COLUMNS, |columns| {
             let right = Widened::of(Input { layout: &b.layout.sliced(&[Span::new(0, k), columns]), ..b })?;
             let (part, places) =
-                (Scratch::for_elements("matmul", a.dtype, m * columns.len)?, whole.sliced(&[Span::new(0, m), columns]));
+                (Scratch::for_elements("matmul", a.dtype, m * columns.len)?, all.sliced(&[Span::new(0, m), columns]));
             narrowed(a.dtype, m * columns.len, part.start, |sums| super::run(left.input(), right.input(), sums))?;
             copy::all(a.dtype.size(), part.start, &Layout::contiguous(places.shape.clone()), out, &places);
             Ok(())

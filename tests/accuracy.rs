@@ -1,7 +1,9 @@
 //! The error of each math function, in units in the last place (ULP), against the C library's `f64` function.
 //!
 //! By default it samples every 4,099th `f32`. With `XT_EXHAUSTIVE=1`, in a release build, it takes them all, and with
-//! `--nocapture` it prints the figures in `docs/semantics.md`.
+//! `--nocapture` it prints the figures in `docs/semantics.md`. `XT_DEVICES=cuda` tests a GPU.
+
+mod support;
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
@@ -46,9 +48,13 @@ fn ulps(got: f64, want: f64, dtype: DType) -> f64 {
     (got - want).abs() / f64::from_bits(((exponent + 1023) as u64) << 52) * (1u64 << (digits - 1)) as f64
 }
 
+fn on_device(tensor: &Tensor) -> Tensor {
+    tensor.to_device(support::device()).unwrap()
+}
+
 /// The worst error over some arguments, and where it is.
 fn worst((name, function, reference): Function, arguments: &Tensor) -> (f64, f64) {
-    let values = |tensor: &Tensor| tensor.cast(Float64).into_array::<f64>().unwrap();
+    let values = |tensor: &Tensor| tensor.cpu().unwrap().cast(Float64).into_array::<f64>().unwrap();
     let dtype = arguments.dtype();
     // `gelu` may instead be within an absolute bound.
     let slack = if name != "gelu" {
@@ -59,7 +65,7 @@ fn worst((name, function, reference): Function, arguments: &Tensor) -> (f64, f64
         2e-16
     };
     let mut worst = (0.0, 0.0);
-    let (all, results) = (values(arguments), values(&function(arguments)));
+    let (all, results) = (values(arguments), values(&function(&on_device(arguments))));
     for (&x, &got) in all.as_slice().unwrap().iter().zip(results.as_slice().unwrap()) {
         let want = reference(x);
         // Most results are the nearest float, which is quick to see. They count as no error.
@@ -129,6 +135,7 @@ fn functions_of_two_arguments_are_within_their_bound() {
         // Exponents that take each base across the whole range of results.
         let share = xt::make().like(&a).seed(1).uniform(a.shape(), -1.0, 1.0).unwrap();
         let far = share * if dtype == Float32 { 104.0 } else { 745.0 } / a.abs().log();
+        let [a, b, far] = [&a, &b, &far].map(on_device);
         let over = |a: &Tensor, b: &Tensor, got: xt::Result<Tensor>, reference: fn(f64, f64) -> f64| {
             let [a, b, got] = [a, b, &got.unwrap()].map(|tensor| tensor.cast(Float64).to_vec::<f64>().unwrap());
             (0..a.len()).map(|at| (ulps(got[at], reference(a[at], b[at]), dtype), a[at])).fold((0.0, 0.0), worse)

@@ -11,15 +11,16 @@ cd "$(dirname "$0")/.."
 programs=target/on-gpu
 out=${OUT:-$programs/results}
 python=${PYTHON:-python3}
+tests=(conformance cuda accuracy deferral operations)
 
 build() {
     mkdir -p "$programs"
-    cargo build --release --workspace --features xt/cuda --test conformance --test cuda --example digits --bin xt-bench \
+    cargo build --release --workspace --features xt/cuda "${tests[@]/#/--test=}" --example digits --bin xt-bench \
         --message-format json-render-diagnostics | "$python" -c '
 import json, shutil, sys
 for built in map(json.loads, sys.stdin):
-    if built.get("executable") and built["target"]["name"] in ("conformance", "cuda", "digits", "xt-bench"):
-        shutil.copy(built["executable"], sys.argv[1] + "/" + built["target"]["name"])' "$programs"
+    if built.get("executable") and built["target"]["name"] in sys.argv[2:]:
+        shutil.copy(built["executable"], sys.argv[1] + "/" + built["target"]["name"])' "$programs" "${tests[@]}" digits xt-bench
 }
 
 step_test() {
@@ -27,6 +28,9 @@ step_test() {
     "$programs/cuda" --skip emulated
     XT_CUDA_CUBLAS=0 "$programs/cuda" products::
     XT_CUDA_INDEX=64 "$programs/cuda" kernels::
+    "$programs/accuracy" --nocapture
+    PROPTEST_CASES=100 "$programs/deferral" random_programs
+    "$programs/operations" --ignored past_32_bits
     "$programs/digits" --device cuda | tail -1 | awk '{ print; exit !($3 >= 0.96) }'
 }
 

@@ -93,7 +93,7 @@ impl Program {
     pub fn inputs(&self) -> Result<Vec<Tensor>> {
         let [a, b, c] = self.shape;
         let draw = |at: usize, shape: [usize; 3]| {
-            (3 * xt::make().seed(at as u64).randn(shape)?).cast(self.dtypes[at]).computed()
+            (3 * crate::support::device().make().seed(at as u64).randn(shape)?).cast(self.dtypes[at]).computed()
         };
         Ok(vec![draw(0, [a, b, 1])?, draw(1, [1, 1, c])?, draw(2, [c, b, a])?.transpose(), draw(3, self.shape)?])
     }

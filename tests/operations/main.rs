@@ -11,3 +11,5 @@ mod moving;
 mod numpy;
 mod oracle;
 mod products;
+#[path = "../support/mod.rs"]
+mod support;

@@ -5,7 +5,7 @@ pub mod dice;
 pub mod probe;
 
 use xt::prelude::*;
-use xt::{ErrorKind, Result, Tolerance};
+use xt::{Device, ErrorKind, Result, Tolerance};
 
 /// Enough elements for an operation to be queued.
 pub const QUEUED: usize = 50_000;
@@ -13,6 +13,11 @@ pub const QUEUED: usize = 50_000;
 /// A count of repetitions, of which an unoptimised build does a tenth.
 pub const fn scaled(count: usize) -> usize {
     if cfg!(debug_assertions) { count / 10 } else { count }
+}
+
+/// The device of the tests that run on any: the first in `XT_DEVICES`, or the CPU.
+pub fn device() -> Device {
+    std::env::var("XT_DEVICES").map_or(xt::cpu(), |names| xt::device_named(names.split(',').next().unwrap()).unwrap())
 }
 
 /// Computed `float32` values, standard normal.

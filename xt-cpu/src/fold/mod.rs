@@ -132,8 +132,8 @@ pub trait Folder: Sync {
     /// Reduces the middle axis of `[outer, len, inner]`, whose last two hold at most a tile unless `inner` is 1.
     unsafe fn whole(&self, from: Shared, to: Shared, outer: usize, len: usize, inner: usize);
 
-    /// Folds `len` terms into as many totals.
-    unsafe fn accumulate(&self, totals: Shared, terms: Shared, len: usize);
+    /// Folds some rows of `len` terms, in order, into as many totals.
+    unsafe fn accumulate(&self, totals: Shared, terms: Plane, rows: usize, len: usize);
 
     /// Sets `len` totals to the identity.
     unsafe fn reset(&self, totals: Shared, len: usize);
@@ -165,9 +165,20 @@ impl<S: Simd, T: Lane, F: Fold> Folder for Loops<S, T, F> {
         });
     }
 
-    unsafe fn accumulate(&self, totals: Shared, terms: Shared, len: usize) {
+    unsafe fn accumulate(&self, totals: Shared, terms: Plane, rows: usize, len: usize) {
         // SAFETY: as the trait requires.
-        vectorized!(self.0, unsafe { accumulate::<T, F>(totals.slice_mut(len), terms.slice(len)) });
+        vectorized!(self.0, unsafe {
+            let (totals, row) = (totals.slice_mut::<T>(len), |at| terms.from(at, 0, size_of::<T>()).start.slice(len));
+            for first in (0..rows / 4 * 4).step_by(4) {
+                let [a, b, c, d] = [row(first), row(first + 1), row(first + 2), row(first + 3)];
+                for at in 0..len {
+                    totals[at] = [a[at], b[at], c[at], d[at]].into_iter().fold(totals[at], F::scalars);
+                }
+            }
+            for at in rows / 4 * 4..rows {
+                accumulate::<T, F>(totals, row(at));
+            }
+        });
     }
 
     unsafe fn reset(&self, totals: Shared, len: usize) {

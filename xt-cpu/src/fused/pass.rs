@@ -15,6 +15,7 @@ use super::builder::Builder;
 use super::pair::Pair;
 use super::program::{Memory, Program, Worker};
 use super::schedule::schedule;
+use crate::copy::Plane;
 use crate::fold::{Folder, folder};
 use crate::input::Input;
 use crate::pool::Scratch;
@@ -181,7 +182,8 @@ enum Step {
     Whole(Along),
     /// Start this many totals.
     Begin(usize),
-    Accumulate,
+    /// Fold in this many rows, which start so many elements apart.
+    Accumulate { rows: usize, apart: usize },
 }
 
 impl Step {
@@ -196,7 +198,9 @@ impl Step {
                     totals.0.copy_from_nonoverlapping(tile.0, bytes);
                     sink.folder.reset(totals.add(bytes), count - len);
                 }
-                Self::Accumulate => sink.folder.accumulate(totals, tile, len),
+                Self::Accumulate { rows, apart } => {
+                    sink.folder.accumulate(totals, Plane::dense(tile, apart), rows, len)
+                }
             }
         }
     }
@@ -222,7 +226,7 @@ impl Tree {
     }
 
     /// Visits the tiles of some units: each one's start and length, the position of its totals, and its step.
-    /// Whole slabs go together up to `span` elements.
+    /// Whole slabs, and the tiles that go to the same totals, go together if they lie within `span` elements.
     #[inline(always)]
     fn walk(&self, units: Range<usize>, span: usize, mut visit: impl FnMut(usize, usize, usize, Step)) {
         let Along { len, inner, .. } = self.along;
@@ -244,11 +248,15 @@ impl Tree {
             for unit in units {
                 let (block, strip) = (unit / strips, unit % strips * STRIP);
                 let (base, first) = (block / blocks * slab, block % blocks * CHAIN * width);
-                for row in (first..slab.min(first + CHAIN * width)).step_by(width) {
+                let (mut row, end) = (first, slab.min(first + CHAIN * width));
+                while row < end {
+                    let rows = if row == first { 1 } else { ((end - row).min(span) / width).max(1) };
                     for (column, totals) in tiles(strip..width.min(strip + STRIP)) {
-                        let step = if row == first { Step::Begin(totals) } else { Step::Accumulate };
+                        let step =
+                            if row == first { Step::Begin(totals) } else { Step::Accumulate { rows, apart: width } };
                         visit(base + row + column, totals.min(slab - row - column), block * width + column, step);
                     }
+                    row += rows * width;
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! One thread's part of a product, in blocks that stay in cache.
 
 use super::micro::{self, Micro, STRIP_ROWS, Strip, TILE_ROWS};
+use super::streamed;
 use crate::copy::{self, Plane};
 use crate::fold::{self, Pairing, SHORT_VECTORS};
 use crate::pool::Scratch;
@@ -42,6 +43,8 @@ pub enum Method {
     Dots,
     /// The same for many short rows and one vector, which are summed side by side.
     ShortDots,
+    /// Multiples of the rows of `b`, added to one row.
+    Streamed,
     /// Tiles, this many terms at a time.
     Tiles(usize),
 }
@@ -54,12 +57,14 @@ impl Product {
     }
 
     pub fn method(&self) -> Method {
-        let Micro { width, lanes, .. } = *self.micro;
+        let Micro { dtype, width, lanes, .. } = *self.micro;
         let is_wide = self.n * width > 1024 && self.k * self.n * width > 8 * NEAR_BYTES;
         if self.has_short_dots() {
             Method::ShortDots
         } else if self.n <= 2 && self.a.column == 1 && self.k >= lanes {
             Method::Dots
+        } else if self.m == 1 && self.b.column == 1 && is_wide && dtype.is_float() {
+            Method::Streamed
         } else if self.m <= TILE_ROWS && self.b.column == 1 && is_wide {
             Method::Tiles(SHALLOW_DEPTH)
         } else {
@@ -78,6 +83,7 @@ impl Product {
             let depth = match method {
                 Method::Tiles(depth) => depth,
                 Method::Dots => return self.by_dots(),
+                Method::Streamed => return streamed::wide(*self),
                 Method::ShortDots => return self.by_short_dots(),
             };
             let block = if depth == SHALLOW_DEPTH && self.m <= TILE_ROWS { 4096 } else { BLOCK_ROW_BYTES / width };

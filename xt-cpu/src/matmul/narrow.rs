@@ -136,7 +136,7 @@ unsafe fn few_rows(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
         fused::elementwise(Elementwise::Cast(few.dtype), &[a], few.memory.start);
         narrowed(a.dtype, m * n, out, |sums| {
             let (few, c) = (Plane::dense(few.memory.start, k), Plane::dense(sums, n));
-            streamed::run(
+            streamed::narrow(
                 Product { micro: Micro::of(DType::Float32), a: few, b: large, c, m, k, n, b_end: 0 },
                 a.dtype,
             );

@@ -1,4 +1,5 @@
-//! A few rows times a large matrix of 16-bit floats. The time goes to reading that, so it is widened in registers.
+//! A few rows times a large matrix. The time goes to reading that, so it is read in order, and 16-bit floats are
+//! widened in registers.
 
 use fearless_simd::prelude::*;
 use xt_core::DType;
@@ -20,7 +21,7 @@ const UNIT: usize = 64;
 ///
 /// # Safety
 /// The matrices must be valid. The rows of `b` must be contiguous, or else its columns, with 16 elements or more.
-pub unsafe fn run(product: Product, dtype: DType) {
+pub unsafe fn narrow(product: Product, dtype: DType) {
     let units = product.n.div_ceil(UNIT);
     let shares = if product.b.column == 1 { threads::thread_count() } else { 8 * threads::thread_count() }.min(units);
     threads::split(shares, product.k * product.n, |parts| {
@@ -31,8 +32,8 @@ pub unsafe fn run(product: Product, dtype: DType) {
             // SAFETY: each part has its own columns.
             with_simd!(simd => unsafe {
                 match (own.b.column == 1, dtype == DType::BFloat16) {
-                    (true, true) => vectorized!(simd, by_rows::<_, true>(simd, own)),
-                    (true, false) => vectorized!(simd, by_rows::<_, false>(simd, own)),
+                    (true, true) => vectorized!(simd, by_narrow_rows::<_, true>(simd, own)),
+                    (true, false) => vectorized!(simd, by_narrow_rows::<_, false>(simd, own)),
                     (false, true) => vectorized!(simd, by_columns::<_, true>(simd, own)),
                     (false, false) => vectorized!(simd, by_columns::<_, false>(simd, own)),
                 }
@@ -41,40 +42,85 @@ pub unsafe fn run(product: Product, dtype: DType) {
     });
 }
 
-/// Adds multiples of the rows of `b` to those of `c`.
+/// Computes a product of `float32` or `float64` on this thread.
+///
+/// # Safety
+/// The matrices must be valid, and the rows of `b` contiguous.
+pub unsafe fn wide(product: Product) {
+    // SAFETY: as required.
+    with_simd!(simd => unsafe {
+        if product.micro.dtype == DType::Float32 {
+            vectorized!(simd, by_wide_rows::<_, f32>(simd, product))
+        } else {
+            vectorized!(simd, by_wide_rows::<_, f64>(simd, product))
+        }
+    });
+}
+
 #[inline(always)]
-unsafe fn by_rows<S: Simd, const BRAIN: bool>(simd: S, Product { a, b, c, m, k, n, .. }: Product) {
-    let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
+unsafe fn by_wide_rows<S: Simd, T: Lane>(simd: S, product: Product) {
+    // SAFETY: the caller's matrices are valid.
+    unsafe {
+        by_rows::<S, T, T>(
+            simd,
+            product,
+            #[inline(always)]
+            |from, count| if count == T::Vector::<S>::LEN { load(simd, from) } else { load_part(simd, from, count) },
+        )
+    }
+}
+
+#[inline(always)]
+unsafe fn by_narrow_rows<S: Simd, const BRAIN: bool>(simd: S, product: Product) {
+    // SAFETY: the caller's matrices are valid.
+    unsafe {
+        by_rows::<S, f32, u16>(
+            simd,
+            product,
+            #[inline(always)]
+            |from, count| {
+                // The rows are too short for the processor to foresee the next ones.
+                prefetch(from.wrapping_offset(ABREAST as isize * product.b.row));
+                widened::<S, _, BRAIN>(simd, from, count)
+            },
+        )
+    }
+}
+
+/// Adds multiples of the rows of `b` to those of `c`. `read` makes a vector of a number of the elements of `b`.
+#[inline(always)]
+unsafe fn by_rows<S: Simd, T: Lane, B>(
+    simd: S,
+    Product { a, b, c, m, k, n, .. }: Product,
+    read: impl Fn(*const B, usize) -> T::Vector<S>,
+) {
+    let (lanes, zero) = (T::Vector::<S>::LEN, T::Vector::<S>::splat(simd, T::ZERO));
     // SAFETY: every position is in the caller's matrices.
     unsafe {
         for first in (0..k).step_by(ABREAST) {
-            let (terms, rows) = (ABREAST.min(k - first), b.from(first, 0, 2));
+            let (terms, rows) = (ABREAST.min(k - first), b.from(first, 0, size_of::<B>()));
             for row in 0..m {
-                let (mut factors, to) = ([zero; ABREAST], c.at::<f32>(row, 0));
+                let (mut factors, to) = ([zero; ABREAST], c.at::<T>(row, 0));
                 for (term, factor) in factors.iter_mut().enumerate() {
-                    *factor = S::f32s::splat(simd, *a.at(row, first + term.min(terms - 1)));
+                    *factor = T::Vector::<S>::splat(simd, *a.at(row, first + term.min(terms - 1)));
                 }
                 let mut at = 0;
                 while terms == ABREAST && at + lanes <= n {
-                    let mut sum = if first == 0 { zero } else { load(simd, to.add(at)) };
+                    let mut sum = zero;
                     for (term, &factor) in factors.iter().enumerate() {
-                        let from = rows.at::<u16>(term, 0).add(at);
-                        // The rows are too short for the processor to foresee the next ones.
-                        prefetch(from.wrapping_offset(ABREAST as isize * b.row));
-                        sum = f32::multiply_add::<S>(factor, widened::<S, _, BRAIN>(simd, from, lanes), sum);
+                        sum = T::multiply_add::<S>(factor, read(rows.at::<B>(term, 0).add(at), lanes), sum);
                     }
-                    store(sum, to.add(at));
+                    store(if first == 0 { sum } else { sum + load::<S, T::Vector<S>>(simd, to.add(at)) }, to.add(at));
                     at += lanes;
                 }
                 while at < n {
-                    let count = lanes.min(n - at);
-                    let mut sum = if first == 0 { zero } else { load_part(simd, to.add(at), count) };
+                    let (count, mut sum) = (lanes.min(n - at), zero);
                     for term in 0..terms {
-                        let factor = S::f32s::splat(simd, *a.at(row, first + term));
-                        sum =
-                            f32::multiply_add::<S>(factor, widened::<S, _, BRAIN>(simd, rows.at(term, at), count), sum);
+                        let factor = T::Vector::<S>::splat(simd, *a.at(row, first + term));
+                        sum = T::multiply_add::<S>(factor, read(rows.at(term, at), count), sum);
                     }
-                    store_part(sum, to.add(at), count);
+                    let before = if first == 0 { zero } else { load_part(simd, to.add(at), count) };
+                    store_part(sum + before, to.add(at), count);
                     at += lanes;
                 }
             }

@@ -47,6 +47,22 @@ fn a_normalisation_is_one_kernel_for_many_shapes() -> Result<()> {
 }
 
 #[test]
+fn a_formula_of_any_size_is_one_launch() {
+    for len in [3, 20_003] {
+        let x = normal(1, [len]).to_device(gpu()).unwrap().computed().unwrap();
+        assert_eq!(counted(c"emulator_launches", || Ok((&x * &x + 1).tanh())), 1);
+    }
+}
+
+#[test]
+fn a_write_by_pending_indices_does_not_copy_its_target() {
+    let [mut cache, position] =
+        [normal(1, [900, 8]), tensor![6]].map(|x| x.to_device(gpu()).unwrap().computed().unwrap());
+    let ready = counted(c"emulator_launches", || cache.assign(ix![&position], 5));
+    assert_eq!(counted(c"emulator_launches", || cache.assign(ix![&position + 1], 5)), ready + 1);
+}
+
+#[test]
 fn memory_is_returned() -> Result<()> {
     // Together these are more than the emulated GPU has.
     let large = xt::make().dtype(UInt8).zeros([100 << 20])?.contiguous()?.computed()?;

@@ -8,18 +8,13 @@ use crate::shape::count;
 use crate::{DType, Device, Result};
 
 #[inline(always)]
-pub(super) fn fits_inline(device: Device, dtype: DType, len: usize) -> bool {
-    len * dtype.size() <= Buffer::INLINE && device.is_cpu()
-}
-
-#[inline(always)]
 pub(super) fn allocate(
     operation: impl Fn() -> &'static str,
     device: Device,
     dtype: DType,
     len: usize,
 ) -> Result<Buffer> {
-    if fits_inline(device, dtype, len) {
+    if len * dtype.size() <= Buffer::INLINE && device.is_cpu() {
         return Ok(Buffer::ZEROS);
     }
     device.backend().allocate(dtype, len).ok_or_else(|| out_of_memory(operation(), dtype, len))

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use self::eager::is_eager;
-use self::launch::{fits_inline, launch, now};
+use self::launch::{launch, now};
 use self::value::{Cell, Deferred, Inputs, Recipe, State, Value};
 use crate::backend::{Buffer, Operand, Output, Source};
 use crate::layout::Layout;
@@ -29,7 +29,8 @@ use crate::{DType, Device, ErrorKind, Result, ensure};
 
 pub(crate) use self::execute::Held;
 
-/// Work that costs no more than this many additions is quicker to do than to plan.
+/// On the CPU, work that costs no more than this many additions is quicker to do than to plan. On a GPU, any launch
+/// costs more than planning does.
 const IMMEDIATE_COST: usize = 16 << 10;
 
 /// Runs a primitive, or promises to.
@@ -92,6 +93,7 @@ pub(crate) fn run_small<const N: usize>(
     let (dtype, device) = (op.dtype(first.cell.dtype, last.cell.dtype), first.cell.device);
     if len == 0
         || op.cost(&layouts[0].shape, len).max(len) > IMMEDIATE_COST
+        || !device.is_cpu()
         || inputs[1..].iter().any(|input| input.cell.device != device)
         || report::is_observing()
     {
@@ -104,7 +106,7 @@ pub(crate) fn run_small<const N: usize>(
     let cell = Cell::new(dtype, device, len, || State::Ready(Buffer::ZEROS));
     // SAFETY: no one else has the cell yet. `Arc::get_mut` would take an atomic operation to show that.
     let buffer = unsafe { &mut *Arc::as_ptr(&cell).cast_mut() }.ready_mut()?;
-    if !fits_inline(device, dtype, len) {
+    if len * dtype.size() > Buffer::INLINE {
         *buffer = device.backend().allocate(dtype, len)?;
     }
     let out = Output { buffer, dtype, shape };
@@ -160,7 +162,7 @@ pub(crate) fn overwrite(op: &Op, target: &mut Value, position: usize, others: &[
 
 #[inline]
 fn is_immediate(op: &Op, first: &Value, len: usize) -> bool {
-    op.cost(&first.layout.shape, len) <= IMMEDIATE_COST || is_eager()
+    op.cost(&first.layout.shape, len) <= IMMEDIATE_COST && first.cell.device.is_cpu() || is_eager()
 }
 
 /// Adds the values as operands, and returns whether all were ready.

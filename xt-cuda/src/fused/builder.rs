@@ -1,7 +1,5 @@
 //! Splitting stages into a program and its arguments.
 
-use std::ops::Range;
-
 use smallvec::SmallVec;
 use xt_core::backend::{Instruction, Place, Stage};
 use xt_core::{DType, Result};
@@ -57,10 +55,10 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// For a range of elements, which is whole packs.
-    pub fn flat(range: Range<usize>, width: usize) -> Self {
-        let mut builder = Self::new(Schedule::Flat, width, range.end);
-        builder.arguments.sizes(&[range.start, range.end]);
+    /// For elementwise work.
+    pub fn flat(len: usize, width: usize) -> Self {
+        let mut builder = Self::new(Schedule::Flat, width, len);
+        builder.arguments.sizes(&[len / width, len]);
         builder
     }
 

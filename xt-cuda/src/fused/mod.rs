@@ -120,15 +120,9 @@ fn run_stage(task: &mut Task, stage: &Stage, memories: &mut Memories<'_>) -> Res
     let Some(along) = stage.along.filter(|_| !stage.reductions.is_empty()) else {
         let widest = stage.instructions.iter().map(|instruction| dtype_of(instruction).size()).max().unwrap_or(1);
         let width = if !is_large(stage.len) { 1 } else { WIDTH * if widest <= 2 { 2 } else { 1 } };
-        // What is left over after the last whole pack goes one element at a time.
-        let whole = stage.len / width * width;
-        for (range, width) in [(0..whole, width), (whole..stage.len, 1)].into_iter().filter(|part| !part.0.is_empty()) {
-            let grid = Grid::of_threads(range.len() / width);
-            let mut builder = Builder::flat(range, width);
-            builder.pass(task, stage, memories, &[])?;
-            builder.launch(task, grid)?;
-        }
-        return Ok(());
+        let mut builder = Builder::flat(stage.len, width);
+        builder.pass(task, stage, memories, &[])?;
+        return builder.launch(task, Grid::of_threads(stage.len / width + stage.len % width));
     };
     let tiling = Tiling::new(along);
     // The totals of segments go to scratch memory, and further kernels reduce them.

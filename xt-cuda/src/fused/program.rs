@@ -10,7 +10,7 @@ use crate::kernel::Code;
 /// How threads find their elements.
 #[derive(Clone, Copy, Hash, PartialEq)]
 pub enum Schedule {
-    /// A pack each, from the fields `start` and `end`.
+    /// One of the field `packs` each, and then one of the elements left before `end`.
     Flat,
     /// By the field `tiling`, with packs across the axis.
     Columns,
@@ -82,15 +82,21 @@ impl Code for Program {
         }
         line!(text, "#include \"tiling.cuh\"\nstruct Kernel {{");
         match self.schedule {
-            Schedule::Flat => line!(text, "i64 start, end;"),
+            Schedule::Flat => line!(text, "i64 packs, end;"),
             _ => line!(text, "Tiling<{index}> tiling;"),
         }
         types.iter().enumerate().for_each(|(field, kind)| line!(text, "{kind} field{field};"));
         line!(text, "INLINE void run() const {{");
         if self.schedule == Schedule::Flat {
-            line!(text, "const {index} i = {index}(start) + thread_index<{index}>() * {width};");
-            line!(text, "if (i >= end) return;");
+            line!(text, "const {index} thread = thread_index<{index}>();");
+            line!(text, "if (thread < packs) {{");
+            line!(text, "const {index} i = thread * {width};");
             self.passes[0].elements(&mut text, width);
+            if width > 1 {
+                line!(text, "}} else if (const {index} i = thread + {index}(packs) * {}; i < end) {{", width - 1);
+                self.passes[0].elements(&mut text, 1);
+            }
+            line!(text, "}}");
         } else {
             line!(text, "const Seat<{index}> seat = tiling.seat();");
             for (at, pass) in self.passes.iter().enumerate() {

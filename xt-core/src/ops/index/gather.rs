@@ -44,9 +44,10 @@ impl Picks {
 
     /// Writes a value of the picked shape.
     pub fn scatter(&self, write: Write, target: &mut Tensor, value: Tensor) -> Result<()> {
-        let value = value.into_shape(&self.flat)?.computed_unless_traced()?;
-        let operands: SmallVec<[&Tensor; 3]> = self.indices.iter().chain([&value]).collect();
-        target.update(Op::Scatter { write, axis: self.axis }, &operands)
+        // With a pending operand, the write would go to a copy of the target.
+        let operands = self.indices.iter().cloned().chain([value.into_shape(&self.flat)?]);
+        let operands: SmallVec<[Tensor; 3]> = operands.map(Tensor::computed_unless_traced).collect::<Result<_>>()?;
+        target.update(Op::Scatter { write, axis: self.axis }, &SmallVec::<[_; 3]>::from_iter(&operands))
     }
 }
 

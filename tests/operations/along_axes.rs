@@ -204,3 +204,20 @@ fn the_first_extreme_of_a_row_of_many_segments() -> xt::Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn ties_keep_their_order_in_rows_that_rise_or_fall_and_in_bytes() -> xt::Result<()> {
+    let rising = [f64::NEG_INFINITY, -2.0, -0.0, 0.0, -0.0, 3.0, f64::NAN].map(|value| [value; 15]).concat();
+    let (falling, mixed) = (rising.iter().copied().rev().collect(), [&rising[50..], &rising[..50]].concat());
+    for (row, dtype) in
+        [rising, falling, mixed].iter().flat_map(|row| [Float64, Float16, Int8, Bool].map(|to| (row, to)))
+    {
+        let x = xt::tensor(row.clone()).cast(dtype);
+        let values = Vec::from_iter(x.cast(Float64).to_vec::<f64>()?.into_iter().map(Scalar::Float));
+        let [mut up, mut down] = [(); 2].map(|()| Vec::from_iter(0..row.len() as i64));
+        up.sort_by(|&a, &b| order(values[a as usize], values[b as usize]));
+        down.sort_by(|&a, &b| order(values[b as usize], values[a as usize]));
+        assert_eq!((x.argsort(0)?.to_vec()?, x.argtopk(40, 0)?.to_vec()?), (up, down[..40].to_vec()), "{dtype}");
+    }
+    Ok(())
+}

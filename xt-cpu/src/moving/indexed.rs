@@ -38,7 +38,9 @@ pub unsafe fn gather(axis: usize, input: Input<'_>, indices: &[Input<'_>], out: 
             });
         }
         if few > 0 {
-            return with_word!(width, T => for (to, &distance) in out.slice_mut::<T>(distances.len() * few).chunks_exact_mut(few).zip(distances) {
+            return with_word!(width, T => for (at, &distance) in distances.iter().enumerate() {
+                distances.get(at + 16).inspect(|&&later| prefetch(from(later).0));
+                let to = out.add(at * bytes).slice_mut::<T>(few);
                 to.iter_mut().zip(&places).for_each(|(to, place)| *to = *first.cast::<T>().offset(distance + place));
             });
         }

@@ -1,6 +1,7 @@
 //! Sorting rows. Elements become unsigned keys in the same order, and a key packed with its index makes a sort stable.
 
 mod keys;
+mod linear;
 mod network;
 mod quick;
 mod search;
@@ -124,11 +125,26 @@ impl<B: Bits> Row<'_, B> {
         true
     }
 
-    /// Sorts keys packed with their indices, and writes a function of the index at each wanted rank.
+    /// Writes a function of the index at each wanted rank.
     unsafe fn by_indices<U>(&self, result: impl Fn(usize) -> U + Sync + Copy, out: Shared) -> Result<()> {
-        let (len, order) = (self.elements.len(), self.order);
-        let (keys, spare, index_bits) = (self.scratch, self.scratch.add(8 * len + 64), (len | 1).ilog2() + 1);
+        let (len, index_bits) = (self.elements.len(), (self.elements.len() | 1).ilog2() + 1);
         ensure!(index_bits <= 32, Size, "sort", "a stable order of {len} elements is past the limit of 2^32");
+        // SAFETY: the scratch holds two rows of keys.
+        unsafe {
+            // For a few ranks, selecting is quicker still.
+            if self.ranks.len() < len / 8 || !linear::order(self.elements, self.order, self.scratch.slice_mut(len)) {
+                self.sort_packed(index_bits);
+            }
+            let sorted = self.scratch.add(8 * self.ranks.start).slice::<u64>(self.ranks.len());
+            convert(sorted, out, move |_, packed| (result((packed & ((1 << index_bits) - 1)) as usize), false));
+        }
+        Ok(())
+    }
+
+    /// Sorts keys packed with their indices, at the start of the scratch.
+    unsafe fn sort_packed(&self, index_bits: u32) {
+        let (len, order, keys) = (self.elements.len(), self.order, self.scratch);
+        let spare = self.scratch.add(8 * len + 64);
         let (key, index) =
             (move |bits| order.key(bits).0.into(), move |packed: u64| (packed & ((1 << index_bits) - 1)) as usize);
         // Wide keys are sorted by the high bits of their distance from the least, and ties again by the low bits.
@@ -170,9 +186,6 @@ impl<B: Bits> Row<'_, B> {
                 }
                 Sorter::<u64>::sort(Shared(ties.as_mut_ptr().cast()), spare, ties.len(), 0..ties.len());
             }
-            let sorted = keys.add(8 * self.ranks.start).slice::<u64>(self.ranks.len());
-            convert(sorted, out, move |_, packed| (result(index(packed)), false));
         }
-        Ok(())
     }
 }

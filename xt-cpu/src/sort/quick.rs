@@ -41,10 +41,10 @@ impl<K: Lane + Ord> Sorter<K> {
         let whole = Part { range: 0..len, buffer: 0, budget: 2 * (len | 1).ilog2() + 8 };
         // SAFETY: parts do not overlap.
         unsafe {
-            if len > 256 && is_sorted::<K, false>(keys.slice(len)) {
+            if len > 64 && is_sorted::<K, false>(keys.slice(len)) {
                 return;
             }
-            if len > 256 && is_sorted::<K, true>(keys.slice(len)) {
+            if len > 64 && is_sorted::<K, true>(keys.slice(len)) {
                 return with_simd!(simd => vectorized!(simd, keys.slice_mut::<K>(len).reverse()));
             }
             if len < 2 * SHARED_LEN {

@@ -162,7 +162,7 @@ impl Op {
     }
 
     /// The time it takes, in additions of one element, given the first operand's shape and the result's size.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn cost(&self, first: &[usize], results: usize) -> usize {
         match self {
             Self::Elementwise(op) => results.saturating_mul(op.cost()),

@@ -79,7 +79,8 @@ impl Cell {
     /// A new cell, which is built in its allocation, since moving it there would take a library call.
     #[inline(always)]
     pub fn new(dtype: DType, device: Device, len: usize, state: impl FnOnce() -> State) -> Arc<Self> {
-        let cell = Arc::<Self>::new_uninit();
+        // `Arc::new_uninit` would work out the layout at run time.
+        let cell = Arc::new(std::mem::MaybeUninit::<Self>::uninit());
         // SAFETY: no one else has the cell yet.
         unsafe {
             Arc::as_ptr(&cell).cast_mut().cast::<Self>().write(Self { dtype, device, len, state: state() });

@@ -1,11 +1,11 @@
 //! Copying one matrix, whatever its strides.
 
-use fearless_simd::{Simd, SimdBase, u8x16, u16x16, u32x16, u64x8};
+use fearless_simd::{Simd, SimdBase, u8x16, u16x16, u32x8, u32x16, u64x4, u64x8};
 use xt_core::layout::Layout;
 
 use crate::lane::{Shuffle, load, store, transposed, with_word};
 use crate::runs;
-use crate::simd::{has_shuffles, prefetch, vectorized, with_simd};
+use crate::simd::{has_shuffles, prefetch, registers, vectorized, with_simd};
 use crate::threads::Shared;
 
 /// A matrix in memory: its first element, and the elements from one row to the next and one column to the next.
@@ -60,27 +60,44 @@ trait Word: crate::lane::Lane {
 }
 
 macro_rules! words {
-    ($($type:ident $vector:ident $side:literal)*) => {$(
+    ($($type:ident $vector:ident $side:literal $(or $half:ident)?;)*) => {$(
         impl Word for $type {
             const SIDE: usize = $side;
 
             #[inline(always)]
             unsafe fn transpose<S: Simd>(simd: S, from: Plane, to: Plane) {
-                let mut lines = [$vector::splat(simd, 0); $side];
                 // SAFETY: the caller's squares are valid.
                 unsafe {
-                    for (column, line) in lines.iter_mut().enumerate() {
-                        *line = load(simd, from.at(0, column));
-                    }
-                    for (row, &line) in transposed(lines).iter().enumerate() {
-                        store(line, to.at(row, 0));
-                    }
+                    // A whole square would take twice the registers that there are.
+                    $(if const { registers::<S>() == 16 } {
+                        for (row, column) in [(0, 0), (0, $side / 2), ($side / 2, 0), ($side / 2, $side / 2)] {
+                            let [from, to] = [from, to].map(|plane| plane.from(row, column, size_of::<Self>()));
+                            square::<S, $half<S>, { $side / 2 }>(simd, from, to);
+                        }
+                        return;
+                    })?
+                    square::<S, $vector<S>, $side>(simd, from, to)
                 }
             }
         }
     )*};
 }
-words!(u8 u8x16 16 u16 u16x16 16 u32 u32x16 16 u64 u64x8 8);
+words!(u8 u8x16 16; u16 u16x16 16; u32 u32x16 16 or u32x8; u64 u64x8 8 or u64x4;);
+
+/// Transposes a square of `N` vectors.
+#[inline(always)]
+unsafe fn square<S: Simd, V: SimdBase<S>, const N: usize>(simd: S, from: Plane, to: Plane) {
+    let mut lines = [V::splat(simd, V::Element::default()); N];
+    // SAFETY: the caller's squares are valid.
+    unsafe {
+        for (column, line) in lines.iter_mut().enumerate() {
+            *line = load(simd, from.at(0, column));
+        }
+        for (row, &line) in transposed(lines).iter().enumerate() {
+            store(line, to.at(row, 0));
+        }
+    }
+}
 
 /// Copies a matrix of elements of `width` bytes.
 ///

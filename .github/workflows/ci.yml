@@ -22,7 +22,7 @@ jobs:
         with:
           python-version: "3.11"
       # A fixed version, since each new one adds lints.
-      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - run: rustup toolchain install 1.100 --profile default && rustup default 1.100
       - run: .ci/run
 
   oldest-rust-and-other-targets:

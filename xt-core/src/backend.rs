@@ -161,7 +161,7 @@ pub trait MatrixOps {
 #[derive(Debug)]
 pub struct Fusion {
     /// The stages, in order.
-    pub stages: SmallVec<[Stage; 1]>,
+    pub stages: SmallVec<Stage, 1>,
     /// The number of independent parts.
     pub rows: usize,
     /// The dtype and element count of each value that only passes between stages.
@@ -176,9 +176,9 @@ pub struct Stage {
     /// What is done at each. A value is named by the index of its instruction.
     pub instructions: Vec<Instruction>,
     /// The values to keep, and where.
-    pub stores: SmallVec<[(usize, Place); 2]>,
+    pub stores: SmallVec<(usize, Place), 2>,
     /// The values to reduce, how, and to where.
-    pub reductions: SmallVec<[(usize, Reduction, Place); 2]>,
+    pub reductions: SmallVec<(usize, Reduction, Place), 2>,
     /// The axes of all those reductions.
     pub along: Option<Along>,
 }
@@ -189,7 +189,7 @@ pub enum Instruction {
     /// Reads memory.
     Load(Place, DType, Layout),
     /// Computes a value of this dtype from earlier ones.
-    Apply(Elementwise, DType, SmallVec<[usize; 3]>),
+    Apply(Elementwise, DType, SmallVec<usize, 3>),
 }
 
 /// Memory that a [`Fusion`] uses, by index.

@@ -13,7 +13,7 @@ pub use crate::level::{Level, Levels, mapped};
 use crate::op::{Assembly, Op, Spans, View};
 use crate::run::run;
 use crate::run::value::Value;
-use crate::shape::{Dims, check_size, joined};
+use crate::shape::{Dims, check_size, joined, unit_axes};
 use crate::{Result, Tensor, ensure};
 
 /// The level and size of each of a tensor's hidden axes.
@@ -56,7 +56,7 @@ fn relabelled(tensor: &Tensor, layout: Layout, levels: Levels, origin: Origin) -
 
 /// Runs a primitive on operands of which some have hidden axes.
 pub(crate) fn run_batched(op: &Op, inputs: &[&Tensor]) -> Result<Tensor> {
-    let mut axes = SmallVec::<[(Level, usize); 4]>::new();
+    let mut axes = SmallVec::<(Level, usize), 4>::new();
     for (level, size) in inputs.iter().flat_map(|input| hidden(input)) {
         match axes.binary_search_by_key(&level, |axis| axis.0) {
             Err(at) => axes.insert(at, (level, size)),
@@ -81,7 +81,7 @@ pub(crate) fn run_batched(op: &Op, inputs: &[&Tensor]) -> Result<Tensor> {
             input.levels.binary_search(level).ok().filter(|&at| own.shape[at] > 1).map_or(0, |at| own.strides[at])
         };
         let added = rank.saturating_sub(input.ndim());
-        let shape = joined(&[&sizes, &Dims::from_elem(1, added), input.shape()]);
+        let shape = joined(&[&sizes, &unit_axes(added), input.shape()]);
         check_size(op.name(), &shape, input.dtype())?;
         let strides = axes.iter().map(stride).chain((0..added).map(|_| 0)).chain(own.strides[count..].iter().copied());
         Ok(Value {
@@ -89,8 +89,8 @@ pub(crate) fn run_batched(op: &Op, inputs: &[&Tensor]) -> Result<Tensor> {
             layout: Layout { shape, strides: strides.collect(), offset: own.offset },
         })
     };
-    let values = inputs.iter().map(aligned).collect::<Result<SmallVec<[Value; 3]>>>()?;
-    let value = run(shifted(op, &sizes), &values.iter().collect::<SmallVec<[&Value; 3]>>())?;
+    let values = inputs.iter().map(aligned).collect::<Result<SmallVec<Value, 3>>>()?;
+    let value = run(shifted(op, &sizes), &values.iter().collect::<SmallVec<&Value, 3>>())?;
     let widest = inputs.iter().find(|input| input.levels.len() == axes.len());
     let levels = widest.map_or_else(|| axes.iter().map(|axis| axis.0).collect(), |input| input.levels.clone());
     Ok(Tensor { levels, ..Tensor::from_value(value) })

@@ -41,7 +41,7 @@ pub fn fill(
     if dtype == DType::Bool {
         bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
     }
-    Data { buffer, dtype, len, layout: Layout::contiguous(Dims::from_slice(shape)) }.into_tensor(device)
+    Data { buffer, dtype, len, layout: Layout::contiguous(Dims::from(shape)) }.into_tensor(device)
 }
 
 /// As [`fill`], in pieces of whole elements that the CPU's threads fill side by side, each given its position in bytes.

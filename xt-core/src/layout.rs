@@ -65,7 +65,7 @@ impl Clone for Layout {
 
 #[inline]
 fn zeros(len: usize) -> Ints {
-    if len <= 4 { Ints::from_buf_and_len([0; 4], len) } else { Ints::from_elem(0, len) }
+    if len <= 4 { Ints::inline_with_length([0; 4], len) } else { smallvec::from_elem(0, len) }
 }
 
 impl Layout {
@@ -74,8 +74,8 @@ impl Layout {
     pub fn contiguous(shape: Dims) -> Self {
         // A list that is made whole stays in registers. Read back from memory in other pieces, it would stall.
         let strides = match shape[..] {
-            [] | [_] => Ints::from_buf_and_len([1; 4], shape.len()),
-            [_, columns] => Ints::from_buf_and_len([columns.max(1) as isize, 1, 0, 0], 2),
+            [] | [_] => Ints::inline_with_length([1; 4], shape.len()),
+            [_, columns] => Ints::inline_with_length([columns.max(1) as isize, 1, 0, 0], 2),
             _ => {
                 let mut strides = copied(bytemuck::cast_slice::<usize, isize>(&shape));
                 strides.iter_mut().rfold(1, |step, stride| step * std::mem::replace(stride, step).max(1));

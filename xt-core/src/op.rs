@@ -14,7 +14,7 @@ use crate::shape::{Dims, copied, count, joined};
 use crate::{DType, Device};
 
 /// One span for each axis.
-pub type Spans = SmallVec<[Span; 2]>;
+pub type Spans = SmallVec<Span, 2>;
 
 /// A primitive that shows its operand's elements in another arrangement, without a copy.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

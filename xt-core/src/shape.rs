@@ -15,10 +15,10 @@ pub const MAX_RANK: usize = 64;
 pub const MAX_ELEMENTS: usize = isize::MAX as usize / 8;
 
 /// Checked sizes or axes.
-pub type Dims = SmallVec<[usize; 4]>;
+pub type Dims = SmallVec<usize, 4>;
 
 /// Sizes or axes as the user gave them, or strides.
-pub type Ints = SmallVec<[isize; 4]>;
+pub type Ints = SmallVec<isize, 4>;
 
 /// A Rust integer that is a size or a position.
 pub trait Integer: Copy {
@@ -113,7 +113,7 @@ impl Axes {
     #[inline(always)]
     pub(crate) fn sorted(&self, operation: &'static str, shape: &[usize]) -> Result<Dims> {
         if self.listed.is_none() && shape.len() <= 4 {
-            return Ok(Dims::from_buf_and_len([0, 1, 2, 3], shape.len()));
+            return Ok(Dims::inline_with_length([0, 1, 2, 3], shape.len()));
         }
         let mut axes = self.resolved(operation, shape)?;
         axes.sort_unstable();
@@ -164,21 +164,21 @@ lists! {
     [] &[T];
     [] Vec<T>;
     [] &Vec<T>;
-    [] SmallVec<[T; 4]>;
-    [] &SmallVec<[T; 4]>;
+    [] SmallVec<T, 4>;
+    [] &SmallVec<T, 4>;
 }
 
 macro_rules! tuples {
     ($(($($T:ident $at:tt),*))*) => {$(
         impl<$($T: Integer),*> IntoShape for ($($T,)*) {
             fn into_sizes(self) -> Ints {
-                Ints::from_slice(&[$(self.$at.saturated()),*])
+                Ints::from([$(self.$at.saturated()),*])
             }
         }
 
         impl<$($T: IntoAxis),*> IntoAxes for ($($T,)*) {
             fn into_axes(self) -> Axes {
-                Axes::of(Ints::from_slice(&[$(self.$at.into_axis()),*]))
+                Axes::of(Ints::from([$(self.$at.into_axis()),*]))
             }
         }
     )*};
@@ -275,14 +275,19 @@ pub fn broadcast_shapes(operation: &'static str, a: &[usize], b: &[usize]) -> Re
     Ok(shape)
 }
 
-/// Copies a short list with fixed-size moves: `from_slice` calls `memcpy`, which a tiny operation would notice.
+/// Copies a short list with fixed-size moves: `SmallVec::from` calls `memcpy`, which a tiny operation would notice.
 #[inline]
-pub(crate) fn copied<T: Copy + Default>(items: &[T]) -> SmallVec<[T; 4]> {
+pub(crate) fn copied<T: Copy + Default>(items: &[T]) -> SmallVec<T, 4> {
     if items.len() > 4 {
-        return SmallVec::from_slice(items);
+        return SmallVec::from(items);
     }
     let inline = std::array::from_fn(|at| items.get(at).copied().unwrap_or_default());
-    SmallVec::from_buf_and_len(inline, items.len())
+    SmallVec::inline_with_length(inline, items.len())
+}
+
+/// The shape with this many axes of size 1.
+pub fn unit_axes(rank: usize) -> Dims {
+    smallvec::from_elem(1, rank)
 }
 
 /// The shape made of these runs of sizes.

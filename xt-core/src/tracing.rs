@@ -3,8 +3,6 @@
 use std::cell::RefCell;
 use std::sync::atomic::Ordering;
 
-use smallvec::smallvec;
-
 use crate::history::Node;
 use crate::layout::Layout;
 use crate::op::{Elementwise, Op};
@@ -37,7 +35,7 @@ impl Effects {
         for (stand_in, memory) in self.arguments.drain(..).chain(keys) {
             let (op, shape) = (Op::Elementwise(Elementwise::Cast(stand_in.dtype())), memory.layout.shape.clone());
             let deferred = stand_in.value.cell.deferred().expect("a stand-in has no data");
-            *lock(&deferred.recipe) = Some(Recipe { op, inputs: Inputs(smallvec![memory]), shape });
+            *lock(&deferred.recipe) = Some(Recipe { op, inputs: Inputs([memory].into()), shape });
         }
         self.flag.store(false, Ordering::Release);
     }

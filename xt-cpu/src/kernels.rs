@@ -21,7 +21,7 @@ fn input<'a>(operand: &Operand<'a>, out: Shared) -> Input<'a> {
 }
 
 #[inline]
-fn inputs<'a>(operands: &[Operand<'a>], out: Shared) -> SmallVec<[Input<'a>; 3]> {
+fn inputs<'a>(operands: &[Operand<'a>], out: Shared) -> SmallVec<Input<'a>, 3> {
     let mut inputs = SmallVec::new();
     operands.iter().for_each(|operand| inputs.push(input(operand, out)));
     inputs

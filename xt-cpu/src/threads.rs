@@ -97,7 +97,7 @@ struct Job<'a> {
     len: usize,
     parts: usize,
     /// The parts claimed from each thread's share. A thread starts on its own, whose data its cache may still hold.
-    claimed: SmallVec<[Padded<AtomicUsize>; 4]>,
+    claimed: SmallVec<Padded<AtomicUsize>, 4>,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 

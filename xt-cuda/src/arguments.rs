@@ -147,8 +147,8 @@ impl fmt::Display for Type {
 /// The fields of a kernel, and the arguments of its template, each in order.
 #[derive(Default)]
 pub struct Arguments {
-    pub words: SmallVec<[u64; 64]>,
-    pub types: SmallVec<[Type; 8]>,
+    pub words: SmallVec<u64, 64>,
+    pub types: SmallVec<Type, 8>,
 }
 
 impl Arguments {
@@ -165,7 +165,7 @@ impl Arguments {
 
     /// Adds pointers, or other fields of 64 bits.
     pub fn words(&mut self, words: &[u64]) -> &mut Self {
-        self.words.extend_from_slice(words);
+        self.words.extend(words);
         self
     }
 

@@ -59,7 +59,7 @@ impl Machine for Cuda {
     }
 }
 
-fn inputs(task: &mut Task, operands: &[Operand<'_>]) -> Result<SmallVec<[Input; 3]>> {
+fn inputs(task: &mut Task, operands: &[Operand<'_>]) -> Result<SmallVec<Input, 3>> {
     operands.iter().map(|operand| task.input(operand)).collect()
 }
 

@@ -45,7 +45,7 @@ pub trait Code: Hash {
     }
 
     /// Bytes that differ whenever the source does.
-    fn key(&self, arguments: &Arguments) -> SmallVec<[u8; 512]> {
+    fn key(&self, arguments: &Arguments) -> SmallVec<u8, 512> {
         let mut key = Key(SmallVec::new());
         (std::any::type_name::<Self>(), self, &arguments.types[..]).hash(&mut key);
         key.0
@@ -53,11 +53,11 @@ pub trait Code: Hash {
 }
 
 /// A hasher that keeps all that it is given, so that keys never collide.
-struct Key(SmallVec<[u8; 512]>);
+struct Key(SmallVec<u8, 512>);
 
 impl Hasher for Key {
     fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
+        self.0.extend(bytes);
     }
 
     fn finish(&self) -> u64 {

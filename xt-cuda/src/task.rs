@@ -21,8 +21,8 @@ pub struct Task {
     pub name: &'static str,
     pub state: MutexGuard<'static, State>,
     pub current: Current<'static>,
-    outputs: SmallVec<[Address; 2]>,
-    scratch: SmallVec<[Address; 4]>,
+    outputs: SmallVec<Address, 2>,
+    scratch: SmallVec<Address, 4>,
     suspects: Suspects,
 }
 

@@ -10,7 +10,7 @@ use xt_core::history::Node;
 use xt_core::layout::{Span, Window};
 use xt_core::op::{Binary, Elementwise, Op, Reduction, Spans, View, Write};
 use xt_core::primitive::{self, constant};
-use xt_core::shape::{Dims, inverse};
+use xt_core::shape::{Dims, inverse, unit_axes};
 use xt_core::{DType, Keep, Result, Tensor, select};
 
 use crate::gradients::Gradients;
@@ -228,7 +228,7 @@ fn last_writes(target: &Tensor, axis: usize, indices: &[&Tensor]) -> Result<Tens
     let places = constant(target, 0, DType::Int64, &target.shape()[..rank])?;
     let winners = apply(Op::Scatter { write: Write::Set, axis }, &places, &[indices, &[&order]].concat())?;
     let is_last = apply(Op::Gather { axis }, &winners, indices)?.equal(order)?;
-    is_last.reshape([picks, &Dims::from_elem(1, target.ndim() - rank)].concat())
+    is_last.reshape([picks, &unit_axes(target.ndim() - rank)].concat())
 }
 
 /// `a` times `b`. Hidden axes that the parent's gradient sums over join the inner axis, so that no example has a

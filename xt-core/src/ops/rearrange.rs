@@ -1,7 +1,7 @@
 //! Rolling, repeating and grids.
 
 use crate::layout::Span;
-use crate::shape::{Axes, Dims, check_axis, check_shape, check_size, joined};
+use crate::shape::{Axes, Dims, check_axis, check_shape, check_size, joined, unit_axes};
 use crate::{DType, IntoAxes, IntoShape, Result, Tensor, bytes, concatenate, ensure};
 
 impl Tensor {
@@ -74,7 +74,7 @@ impl Tensor {
     pub fn repeat(&self, count: usize, axis: impl IntoAxes) -> Result<Self> {
         let (tensor, axis) = self.along("repeat", &axis.into_axes())?;
         let (before, after) = tensor.shape().split_at(axis + 1);
-        let mut shape = Dims::from_slice(tensor.shape());
+        let mut shape = Dims::from(tensor.shape());
         shape[axis] = shape[axis].saturating_mul(count);
         check_size("repeat", &shape, self.dtype())?;
         let spread = tensor.reshaped(&joined(&[before, &[1], after]))?;
@@ -162,7 +162,7 @@ pub fn meshgrid_ij(vectors: impl IntoIterator<Item: AsRef<Tensor>>) -> Result<Ve
     let shape: Dims = vectors.iter().map(Tensor::numel).collect();
     let spread = |(axis, vector): (usize, &Tensor)| {
         check_size("meshgrid", &shape, vector.dtype())?;
-        let mut own = Dims::from_elem(1, shape.len());
+        let mut own = unit_axes(shape.len());
         own[axis] = shape[axis];
         vector.reshaped(&own)?.expanded("meshgrid", &shape)
     };

@@ -4,7 +4,7 @@
 //! outside an open cluster depends on it, so open clusters merge without making a cycle, and the order in which they
 //! close is an order in which to run them.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::graph::{Graph, Step, Use};
 use super::recompute::{find_cheap, recompute};
@@ -21,12 +21,12 @@ const LARGE_BYTES: usize = 1 << 20;
 /// Steps, by index, that run as one pass.
 #[derive(Default)]
 pub(super) struct Cluster {
-    pub steps: SmallVec<[usize; 4]>,
+    pub steps: SmallVec<usize, 4>,
     /// The axes of its reductions.
     pub along: Option<Along>,
     /// The fusable uses of its values that are still to come.
     awaited: usize,
-    large_operands: SmallVec<[usize; 4]>,
+    large_operands: SmallVec<usize, 4>,
 }
 
 impl Cluster {
@@ -53,9 +53,9 @@ impl Cluster {
     }
 
     fn absorb(&mut self, other: &Self) {
-        self.steps.extend_from_slice(&other.steps);
+        self.steps.extend(&other.steps);
         self.large_operands.retain(|slot| !other.large_operands.contains(slot));
-        self.large_operands.extend_from_slice(&other.large_operands);
+        self.large_operands.extend(&other.large_operands);
         (self.along, self.awaited) = (self.along.or(other.along), self.awaited + other.awaited);
     }
 }
@@ -103,7 +103,7 @@ pub(super) fn cluster(graph: &Graph, fuse: bool) -> Vec<Cluster> {
     let owner = vec![None; graph.slots.len()];
     let mut clusters = Clusters { open: Vec::with_capacity(steps), owner, closed: Vec::with_capacity(steps) };
     for (index, step) in graph.steps.iter().enumerate() {
-        let mut own = Cluster { steps: smallvec![index], awaited: fusable_uses[step.result], ..Cluster::default() };
+        let mut own = Cluster { steps: [index].into(), awaited: fusable_uses[step.result], ..Cluster::default() };
         if let Op::Reduce(_, axes) = &step.op {
             own.along = Some(Along::new(&step.inputs[0].layout.shape, axes.clone()));
         }

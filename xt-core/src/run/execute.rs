@@ -50,7 +50,7 @@ impl Held<'_> {
 /// One kernel's results, on their way.
 #[derive(Default)]
 struct Run {
-    outputs: SmallVec<[Buffer; 1]>,
+    outputs: SmallVec<Buffer, 1>,
     fault: Option<Error>,
     /// Of the kernel and of its sequel.
     times: [Duration; 2],
@@ -60,7 +60,7 @@ impl Plan {
     /// Fills the kept slots, given the input slots.
     pub fn run(&self, slots: &mut [Held<'_>]) {
         let report = report::begin_plan(self.graph.slots.len());
-        let mut runs = SmallVec::<[Run; 1]>::new();
+        let mut runs = SmallVec::<Run, 1>::new();
         for wave in &self.waves {
             let kernels = &self.kernels[wave.clone()];
             runs.resize_with(runs.len().max(kernels.len()), Run::default);
@@ -119,7 +119,7 @@ impl Plan {
         match &kernel.work {
             Work::Primitive => {
                 let step = &self.graph.steps[kernel.steps[0]];
-                let mut operands = SmallVec::<[Operand<'_>; 4]>::new();
+                let mut operands = SmallVec::<Operand<'_>, 4>::new();
                 for input in &step.inputs {
                     let (source, dtype) = (source(input.slot)?, self.graph.slots[input.slot].dtype);
                     operands.push(Operand { source, dtype, layout: &input.layout });
@@ -129,7 +129,7 @@ impl Plan {
                 launch(self.graph.slots[kernel.inputs[0]].device, &step.op, &operands, out)
             }
             Work::Fused(compiled) => {
-                let mut sources = SmallVec::<[Source<'_>; 8]>::new();
+                let mut sources = SmallVec::<Source<'_>, 8>::new();
                 for &slot in &kernel.inputs {
                     sources.push(source(slot)?);
                 }

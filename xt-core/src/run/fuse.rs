@@ -42,23 +42,23 @@ pub(super) fn stages_over_rows(graph: &Graph, clusters: &[Cluster]) -> usize {
 /// A fused kernel, and the slots that it reads and writes.
 pub(super) struct Fused {
     pub fusion: Fusion,
-    pub inputs: SmallVec<[usize; 4]>,
-    pub outputs: SmallVec<[usize; 2]>,
+    pub inputs: SmallVec<usize, 4>,
+    pub outputs: SmallVec<usize, 2>,
 }
 
 impl Fused {
     /// Fuses clusters. `uses` counts the loads of each slot by all the graph's clusters.
     pub fn new(graph: &Graph, clusters: &[Cluster], uses: &[usize]) -> Self {
-        let own_loads: SmallVec<[usize; 16]> =
+        let own_loads: SmallVec<usize, 16> =
             clusters[1..].iter().flat_map(|cluster| cluster.loads(graph)).map(|input| input.slot).collect();
         let rows = clusters[0].along.filter(|_| clusters.len() > 1).map_or(1, |along| along.outer);
         let mut fusion = Fusion { stages: SmallVec::new(), rows, locals: Vec::new() };
-        let (mut inputs, mut outputs) = (SmallVec::<[usize; 4]>::new(), SmallVec::<[usize; 2]>::new());
-        let mut places = SmallVec::<[(usize, Place); 8]>::new();
+        let (mut inputs, mut outputs) = (SmallVec::<usize, 4>::new(), SmallVec::<usize, 2>::new());
+        let mut places = SmallVec::<(usize, Place), 8>::new();
         for cluster in clusters {
             let mut instructions = Vec::with_capacity(2 * cluster.steps.len() + 1);
             let (mut stores, mut reductions) = (SmallVec::new(), SmallVec::new());
-            let mut computed = SmallVec::<[(usize, usize); 16]>::new();
+            let mut computed = SmallVec::<(usize, usize), 16>::new();
             for step in cluster.steps(graph) {
                 let mut value_of = |input: &Use| {
                     if let Some(&(_, value)) = computed.iter().rev().find(|entry| entry.0 == input.slot) {
@@ -76,7 +76,7 @@ impl Fused {
                         instructions.len() - 1
                     })
                 };
-                let arguments: SmallVec<[usize; 3]> = step.inputs.iter().map(&mut value_of).collect();
+                let arguments: SmallVec<usize, 3> = step.inputs.iter().map(&mut value_of).collect();
                 let slot = &graph.slots[step.result];
                 let read_later = own_loads.iter().filter(|&&slot| slot == step.result).count();
                 let place = if slot.is_kept || uses[step.result] > read_later {

@@ -34,7 +34,7 @@ pub(crate) struct Slot {
 #[derive(PartialEq)]
 pub(crate) struct Step {
     pub op: Op,
-    pub inputs: SmallVec<[Use; 2]>,
+    pub inputs: SmallVec<Use, 2>,
     pub shape: Dims,
     pub result: usize,
 }

@@ -50,7 +50,7 @@ pub(crate) fn run(op: Op, inputs: &[&Value]) -> Result<Value> {
     check_size(op.name(), &shape, dtype)?;
     let len = count(&shape);
 
-    let mut operands = SmallVec::<[Operand<'_>; 3]>::new();
+    let mut operands = SmallVec::<Operand<'_>, 3>::new();
     if is_immediate(&op, first, len) && push_ready(&mut operands, inputs) {
         match now(&op, first.cell.device, &operands, device, dtype, &shape) {
             // The result keeps this fault, as a queued one does, so that no function of one tensor panics on it.
@@ -148,7 +148,7 @@ pub(crate) fn overwrite(op: &Op, target: &mut Value, position: usize, others: &[
     }
     check_devices(op, target, others)?;
     let Some(buffer) = Arc::get_mut(&mut target.cell).and_then(|cell| cell.ready_mut()) else { return Ok(false) };
-    let mut operands = SmallVec::<[Operand<'_>; 3]>::new();
+    let mut operands = SmallVec::<Operand<'_>, 3>::new();
     operands.push(Operand { source: Source::Output(0), dtype, layout: &target.layout });
     let is_writable = if device.is_cpu() { buffer.is_writable() } else { matches!(buffer, Buffer::Device(_)) };
     if !is_writable || !push_ready(&mut operands, others) {
@@ -167,7 +167,7 @@ fn is_immediate(op: &Op, first: &Value, len: usize) -> bool {
 
 /// Adds the values as operands, and returns whether all were ready.
 #[inline]
-fn push_ready<'a>(operands: &mut SmallVec<[Operand<'a>; 3]>, values: &[&'a Value]) -> bool {
+fn push_ready<'a>(operands: &mut SmallVec<Operand<'a>, 3>, values: &[&'a Value]) -> bool {
     values.iter().all(|value| value.operand().map(|operand| operands.push(operand)).is_some())
 }
 

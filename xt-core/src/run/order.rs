@@ -28,7 +28,7 @@ fn reordered(op: &Op, inputs: &[&Value], transposed: &Layout, run: Run) -> Optio
     let permuted = |at: usize| {
         inputs.get(at).map(|input| Value { cell: input.cell.clone(), layout: input.layout.permuted(&order) })
     };
-    let (values, mut inputs) = ([permuted(0), permuted(1), permuted(2)], SmallVec::<[&Value; 3]>::new());
+    let (values, mut inputs) = ([permuted(0), permuted(1), permuted(2)], SmallVec::<&Value, 3>::new());
     values.iter().flatten().for_each(|value| inputs.push(value));
     if !inputs.iter().all(|input| descends(&input.layout)) {
         return None;
@@ -51,7 +51,7 @@ pub(super) fn follow_readers(Graph { slots, steps }: &mut Graph) {
         return;
     }
     // The step and operand of each use of each slot.
-    let mut uses = vec![SmallVec::<[(usize, usize); 2]>::new(); slots.len()];
+    let mut uses = vec![SmallVec::<(usize, usize), 2>::new(); slots.len()];
     for at in (0..steps.len()).rev() {
         let (earlier, later) = steps.split_at_mut(at + 1);
         let (result, step) = (earlier[at].result, &mut earlier[at]);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::cluster::{Cluster, cluster};
 use super::eager::is_eager;
@@ -35,13 +35,13 @@ pub(crate) struct Plan {
 #[derive(Default)]
 pub(super) struct Kernel {
     pub work: Work,
-    pub steps: SmallVec<[usize; 4]>,
-    pub inputs: SmallVec<[usize; 4]>,
-    pub outputs: SmallVec<[usize; 2]>,
+    pub steps: SmallVec<usize, 4>,
+    pub inputs: SmallVec<usize, 4>,
+    pub outputs: SmallVec<usize, 2>,
     /// Pairs of an input and an output, by position, such that the output may take the input's memory.
-    pub reuses: SmallVec<[(u32, u32); 2]>,
+    pub reuses: SmallVec<(u32, u32), 2>,
     /// The slots that nothing needs afterwards.
-    pub frees: SmallVec<[usize; 4]>,
+    pub frees: SmallVec<usize, 4>,
     /// A kernel that goes on in this one's result, on the same thread. This one lists its inputs and its output too.
     pub sequel: Option<Box<Self>>,
     /// For a sequel, the input that is in its output already.
@@ -61,7 +61,7 @@ impl Kernel {
     fn primitive(graph: &Graph, index: usize) -> Self {
         let step: &Step = &graph.steps[index];
         let result = &graph.slots[step.result];
-        let inputs: SmallVec<[usize; 4]> = step.inputs.iter().map(|input| input.slot).collect();
+        let inputs: SmallVec<usize, 4> = step.inputs.iter().map(|input| input.slot).collect();
         let may_reuse = |at: &usize| {
             let (input, slot) = (&step.inputs[*at], &graph.slots[inputs[*at]]);
             step.op.may_overwrite(*at)
@@ -70,7 +70,7 @@ impl Kernel {
                 && inputs.iter().filter(|&&other| other == input.slot).count() == 1
         };
         let reuses = (0..inputs.len()).filter(may_reuse).map(|at| (at as u32, 0)).collect();
-        let (steps, outputs) = (smallvec![index], smallvec![step.result]);
+        let (steps, outputs) = ([index].into(), [step.result].into());
         Self { work: Work::Primitive, steps, inputs, outputs, reuses, cost: step.cost(), ..Self::default() }
     }
 
@@ -85,7 +85,7 @@ impl Kernel {
                 }
             }
         }
-        let steps: SmallVec<[usize; 4]> = clusters.iter().flat_map(|cluster| cluster.steps.iter().copied()).collect();
+        let steps: SmallVec<usize, 4> = clusters.iter().flat_map(|cluster| cluster.steps.iter().copied()).collect();
         let cost = steps.iter().fold(0usize, |cost, &step| cost.saturating_add(graph.steps[step].cost()));
         let Fused { fusion, inputs, outputs } = fused;
         let work = Work::Fused(graph.slots[inputs[0]].device.backend().compile(fusion));
@@ -184,7 +184,7 @@ impl Plan {
             }
             let depth = |kernel: &Kernel| kernel.outputs.first().map_or(floor, |&slot| depths[slot]);
             // Each depth's total cost, and its largest.
-            let mut costs: SmallVec<[(usize, usize); 4]> = smallvec![(0, 0); floor - base];
+            let mut costs: SmallVec<(usize, usize), 4> = smallvec::from_elem((0, 0), floor - base);
             for kernel in run.iter() {
                 let (total, largest) = &mut costs[depth(kernel) - base - 1];
                 (*total, *largest) = (*total + kernel.cost, kernel.cost.max(*largest));

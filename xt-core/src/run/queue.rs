@@ -170,7 +170,7 @@ fn compute_alone(cell: &Cell) -> bool {
             drop(deferred.data.set(Err(panicked())))
         }
     });
-    let operands: SmallVec<[_; 3]> = recipe.inputs.0.iter().filter_map(Value::operand).collect();
+    let operands: SmallVec<_, 3> = recipe.inputs.0.iter().filter_map(Value::operand).collect();
     let data = now(&recipe.op, recipe.inputs.0[0].cell.device, &operands, cell.device, cell.dtype, &recipe.shape);
     drop(deferred.data.set(data));
     true

@@ -50,7 +50,7 @@ pub(super) fn find_cheap(graph: &Graph) -> Vec<Option<Cheap>> {
 }
 
 /// Gives a cluster's steps those of the cheap values that they read, and of no others.
-pub(super) fn recompute(graph: &Graph, cheap: &[Option<Cheap>], steps: &mut SmallVec<[usize; 4]>) {
+pub(super) fn recompute(graph: &Graph, cheap: &[Option<Cheap>], steps: &mut SmallVec<usize, 4>) {
     steps.retain(|step| cheap[graph.steps[*step].result].is_none());
     let mut next = 0;
     while let Some(&step) = steps.get(next) {

@@ -50,7 +50,7 @@ pub(crate) struct Recipe {
     pub shape: Dims,
 }
 
-pub(crate) struct Inputs(pub SmallVec<[Value; 2]>);
+pub(crate) struct Inputs(pub SmallVec<Value, 2>);
 
 impl Drop for Inputs {
     /// Unlinks a chain of recipes in a loop, since recursion would overflow the stack.

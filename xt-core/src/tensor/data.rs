@@ -149,7 +149,7 @@ impl<N: Nested> Nested for Vec<N> {
 }
 
 fn shape_of<N: Nested>(items: &[N]) -> Dims {
-    let mut shape = Dims::from_slice(&[items.len()]);
+    let mut shape = Dims::from([items.len()]);
     N::sizes(items.first(), &mut shape);
     shape
 }

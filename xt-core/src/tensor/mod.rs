@@ -284,7 +284,7 @@ impl Tensor {
             let record = Record::begin(&inputs);
             (record.origin(op, &inputs), record)
         });
-        let values: SmallVec<[&Value; 3]> = others.iter().map(|other| &other.value).collect();
+        let values: SmallVec<&Value, 3> = others.iter().map(|other| &other.value).collect();
         let is_done = overwrite(op, &mut self.value, position, &values)?;
         if let Some((origin, record)) = record.filter(|_| is_done) {
             *self = record.finish(self.clone(), origin);
@@ -305,7 +305,7 @@ impl Tensor {
 }
 
 #[inline]
-pub(crate) fn with_first<'a>(first: &'a Tensor, others: &[&'a Tensor]) -> SmallVec<[&'a Tensor; 4]> {
+pub(crate) fn with_first<'a>(first: &'a Tensor, others: &[&'a Tensor]) -> SmallVec<&'a Tensor, 4> {
     let mut all = SmallVec::new();
     all.push(first);
     others.iter().for_each(|&other| all.push(other));
@@ -357,7 +357,7 @@ fn batch(op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
     if inputs.iter().any(|input| !input.levels.is_empty()) {
         return run_batched(&op, inputs);
     }
-    let mut values = SmallVec::<[&Value; 4]>::new();
+    let mut values = SmallVec::<&Value, 4>::new();
     inputs.iter().for_each(|input| values.push(&input.value));
     run(op, &values).map(Tensor::from_value)
 }

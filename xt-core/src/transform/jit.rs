@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::tree::{Event, Key};
 use crate::history::{Tape, Trace};
@@ -59,7 +59,7 @@ impl<F: Fn(&A) -> Result<R>, A, R: Tree<Owned = R>> Jit<F, A, R> {
     /// If the function fails or reads the values of a traced tensor, or a kernel meets an index that is out of range.
     pub fn call(&self, arguments: impl Tree<Owned = A>) -> Result<R> {
         let directly = || (self.function)(&arguments.map_tensors(&mut |tensor| Ok(tensor.clone()))?);
-        let (mut signature, mut inputs) = (Signature::new(), SmallVec::<[&Tensor; 8]>::new());
+        let (mut signature, mut inputs) = (Signature::new(), SmallVec::<&Tensor, 8>::new());
         arguments.walk(&mut |event| describe(event, &mut signature, &mut inputs));
         if is_within_transform(&inputs) {
             return directly();
@@ -107,9 +107,9 @@ impl<F: Fn(&A) -> Result<R>, A, R: Tree<Owned = R>> Jit<F, A, R> {
 }
 
 /// Words that differ whenever a trace could. Each event starts with a tag that says how many follow.
-type Signature = SmallVec<[u64; 64]>;
+type Signature = SmallVec<u64, 64>;
 
-fn describe<'a>(event: Event<'a>, words: &mut Signature, inputs: &mut SmallVec<[&'a Tensor; 8]>) {
+fn describe<'a>(event: Event<'a>, words: &mut Signature, inputs: &mut SmallVec<&'a Tensor, 8>) {
     let mut tag = |kind: u64, detail: usize| words.push(kind | (detail as u64) << 4);
     match event {
         Event::Leave => tag(0, 0),
@@ -167,7 +167,7 @@ impl Tracing {
         let argument = |input: &&Tensor| {
             let Value { cell, layout } = &input.value;
             let (stand_in, (offset, len)) = (stand_in(&flag, cell.dtype, cell.device, layout), layout.extent());
-            let memory = Value { cell: cell.clone(), layout: Layout { offset, ..Layout::contiguous(smallvec![len]) } };
+            let memory = Value { cell: cell.clone(), layout: Layout { offset, ..Layout::contiguous([len].into()) } };
             (Tensor { history: input.history.clone(), is_unrecorded: input.is_unrecorded, ..stand_in }, memory)
         };
         let pairs: Vec<_> = inputs.iter().map(argument).collect();

@@ -14,10 +14,10 @@ use crate::reader::Access;
 #[derive(Default)]
 pub struct Builder {
     pub loads: Vec<Load>,
-    pub calls: SmallVec<[Call; 8]>,
-    pub values: SmallVec<[Value; 16]>,
+    pub calls: SmallVec<Call, 8>,
+    pub values: SmallVec<Value, 16>,
     /// The value of each instruction.
-    named: SmallVec<[usize; 16]>,
+    named: SmallVec<usize, 16>,
     pub cost: usize,
 }
 
@@ -76,7 +76,7 @@ impl Builder {
     /// A builder with the instructions that some of them need.
     pub fn of(instructions: &[Instruction], wanted: impl Iterator<Item = usize>) -> Self {
         let (mut builder, mut is_needed) =
-            (Self::default(), SmallVec::<[bool; 64]>::from_elem(false, instructions.len()));
+            (Self::default(), smallvec::from_elem::<bool, 64>(false, instructions.len()));
         wanted.for_each(|at| is_needed[at] = true);
         for (at, instruction) in instructions.iter().enumerate().rev() {
             if let (Instruction::Apply(_, _, arguments), true) = (instruction, is_needed[at]) {
@@ -105,7 +105,7 @@ impl Builder {
 
     /// Adds a primitive on earlier instructions. 16-bit floats are computed in `f32`, and rounded each time.
     pub fn apply(&mut self, op: Elementwise, arguments: &[usize]) {
-        let mut operands: SmallVec<[usize; 3]> = arguments.iter().map(|&argument| self.named[argument]).collect();
+        let mut operands: SmallVec<usize, 3> = arguments.iter().map(|&argument| self.named[argument]).collect();
         let from = self.values[operands[operands.len() - 1]].dtype;
         let to = op.dtype(from);
         self.cost += op.cost();

@@ -30,10 +30,10 @@ const BLOCK: usize = 64 << 10;
 
 /// A compiled [`Fusion`].
 pub struct Kernel {
-    passes: SmallVec<[Pass; 1]>,
+    passes: SmallVec<Pass, 1>,
     rows: usize,
-    inputs: SmallVec<[DType; 8]>,
-    locals: SmallVec<[(DType, usize); 4]>,
+    inputs: SmallVec<DType, 8>,
+    locals: SmallVec<(DType, usize), 4>,
 }
 
 impl Kernel {
@@ -48,7 +48,7 @@ impl Kernel {
         Self { inputs, ..Self::of_passes(fusion.stages.iter().map(Pass::of).collect(), fusion.rows, &fusion.locals) }
     }
 
-    fn of_passes(passes: SmallVec<[Pass; 1]>, rows: usize, locals: &[(DType, usize)]) -> Self {
+    fn of_passes(passes: SmallVec<Pass, 1>, rows: usize, locals: &[(DType, usize)]) -> Self {
         Self { passes, rows, inputs: SmallVec::new(), locals: locals.into() }
     }
 
@@ -58,7 +58,7 @@ impl Kernel {
         let block = (BLOCK / longest).clamp(1, self.rows);
         let cost = self.passes.iter().fold(0usize, |cost, pass| cost.saturating_add(pass.cost(pass.len)));
         threads::try_split(self.rows, cost, |parts| {
-            let mut locals = SmallVec::<[(Scratch, usize); 4]>::new();
+            let mut locals = SmallVec::<(Scratch, usize), 4>::new();
             for &(dtype, len) in &self.locals {
                 locals.push((
                     Scratch::for_elements("fuse", dtype, len / self.rows * block)?,
@@ -87,7 +87,7 @@ impl Kernel {
 
 impl Compiled for Kernel {
     unsafe fn run(&self, sources: &[Source<'_>], buffers: &mut [Buffer]) -> Result<()> {
-        let (mut inputs, mut outputs) = (SmallVec::<[Shared; 8]>::new(), SmallVec::<[Shared; 4]>::new());
+        let (mut inputs, mut outputs) = (SmallVec::<Shared, 8>::new(), SmallVec::<Shared, 4>::new());
         buffers.iter_mut().for_each(|buffer| outputs.push(start_of(buffer)));
         for (&source, &dtype) in sources.iter().zip(&self.inputs) {
             inputs.push(base_of(source, dtype, |output| outputs[output]));

@@ -32,7 +32,7 @@ pub struct Pass {
     program: Program,
     pub len: usize,
     /// The reductions. The last are those of the pairs, which need nothing of the program.
-    sinks: SmallVec<[Sink; 1]>,
+    sinks: SmallVec<Sink, 1>,
     pairs: Vec<Pair>,
     along: Option<Along>,
 }
@@ -53,7 +53,7 @@ impl Sink {
 
 impl Pass {
     pub fn of(stage: &Stage) -> Self {
-        let (mut computed, mut paired, mut pairs) = (SmallVec::<[_; 2]>::new(), Vec::new(), Vec::new());
+        let (mut computed, mut paired, mut pairs) = (SmallVec::<_, 2>::new(), Vec::new(), Vec::new());
         for &(instruction, reduction, place) in &stage.reductions {
             if let Some(pair) = Pair::of(stage, instruction, reduction) {
                 paired.push(Sink::new(0, reduction, pair.dtype, place));
@@ -127,16 +127,16 @@ impl Pass {
         let partials = Along { outer: tree.along.outer, len: tree.partials, inner: along.inner };
         let count = partials.outer * partials.len * partials.inner;
         let result = |sink: &Sink| memory(sink.place).add(range.start / slab * along.inner * sink.dtype.size());
-        let mut scratch = SmallVec::<[Scratch; 1]>::new();
+        let mut scratch = SmallVec::<Scratch, 1>::new();
         for sink in self.sinks.iter().filter(|_| partials.len > 1) {
             scratch.push(Scratch::for_elements(sink.reduction.name(), sink.dtype, count)?);
         }
         let target = |(at, sink): (usize, &Sink)| scratch.get(at).map_or_else(|| result(sink), |scratch| scratch.start);
-        let targets: SmallVec<[Shared; 2]> = self.sinks.iter().enumerate().map(target).collect();
+        let targets: SmallVec<Shared, 2> = self.sinks.iter().enumerate().map(target).collect();
         // SAFETY: each unit has its own elements and its own partial results.
         threads::split(tree.units, self.cost(range.len()), |parts| unsafe {
             Worker::with(&self.program, memory, range.len(), |worker| {
-                let mut pairs: SmallVec<[_; 1]> = self.pairs.iter().map(|pair| pair.reader(memory)).collect();
+                let mut pairs: SmallVec<_, 1> = self.pairs.iter().map(|pair| pair.reader(memory)).collect();
                 for units in parts {
                     tree.walk(units, span, |start, len, position, step| {
                         let totals = |at: usize| targets[at].add(position * self.sinks[at].dtype.size());

@@ -15,11 +15,11 @@ use crate::threads::Shared;
 /// A value is an index into a worker's addresses.
 pub struct Program {
     pub loads: Vec<Load>,
-    pub steps: SmallVec<[Step; 2]>,
+    pub steps: SmallVec<Step, 2>,
     pub links: Vec<Link>,
-    pub stores: SmallVec<[Store; 2]>,
+    pub stores: SmallVec<Store, 2>,
     /// Where in the scratch each value, or a load's staging, is.
-    pub offsets: SmallVec<[usize; 8]>,
+    pub offsets: SmallVec<usize, 8>,
     pub scratch: usize,
     /// The time for one element, in additions.
     pub cost: usize,
@@ -111,9 +111,9 @@ impl Target {
 /// One thread's run of a program.
 pub struct Worker<'a> {
     program: &'a Program,
-    readers: SmallVec<[(&'a Load, Reader<'a>); 4]>,
-    targets: SmallVec<[Target; 4]>,
-    values: SmallVec<[Shared; 32]>,
+    readers: SmallVec<(&'a Load, Reader<'a>), 4>,
+    targets: SmallVec<Target, 4>,
+    values: SmallVec<Shared, 32>,
     /// The multiple of the cut that the last piece came before.
     boundary: usize,
     aliasing: Aliasing,

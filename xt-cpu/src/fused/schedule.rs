@@ -30,7 +30,7 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
     streams.retain(|_| bytes >= PREFETCH_BYTES);
     let Builder { loads, calls, mut values, cost, .. } = builder;
 
-    let mut room = Room { offsets: SmallVec::from_elem(0, values.len()), ..Room::default() };
+    let mut room = Room { offsets: smallvec::from_elem(0, values.len()), ..Room::default() };
     loads.iter().filter(|load| !load.is_scalar).for_each(|load| room.reserve(load.value, load.access.staging()));
     stores.iter().for_each(|store| room.reserve(store.value, TILE * store.width));
     let widest = values.iter().map(|value| value.dtype.size()).max().unwrap_or(1);
@@ -44,8 +44,8 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
             for (at, call) in run.clone().zip(&calls[run.clone()]) {
                 call.link.iter().for_each(|link| linker.push(at, call, link.1));
             }
-            let own = streams.drain_filter(|stream| stream.1 == dtype.size()).map(|stream| stream.0);
-            linker.finish(&own.collect::<SmallVec<[usize; 8]>>());
+            let own = streams.extract_if(.., |stream| stream.1 == dtype.size()).map(|stream| stream.0);
+            linker.finish(&own.collect::<SmallVec<usize, 8>>());
             steps.push(Step::Chain(dtype, before..links.len()));
         } else {
             values[first.out].is_in_memory = true;
@@ -82,10 +82,10 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
 /// A worker's scratch, as it is given out.
 #[derive(Default)]
 struct Room {
-    offsets: SmallVec<[usize; 8]>,
+    offsets: SmallVec<usize, 8>,
     bytes: usize,
     /// The places that values share: each one's offset and size, and the last call that reads it.
-    lent: SmallVec<[(usize, usize, usize); 8]>,
+    lent: SmallVec<(usize, usize, usize), 8>,
 }
 
 impl Room {
@@ -107,8 +107,8 @@ impl Room {
 }
 
 /// The values that are stored, and then those that only a reduction reads.
-fn kept(builder: &mut Builder, stores: &[(usize, Place)]) -> SmallVec<[Store; 2]> {
-    let mut kept = SmallVec::<[Store; 2]>::new();
+fn kept(builder: &mut Builder, stores: &[(usize, Place)]) -> SmallVec<Store, 2> {
+    let mut kept = SmallVec::<Store, 2>::new();
     for &(instruction, place) in stores {
         let (value, dtype) = builder.keep(instruction, false);
         kept.push(Store { value, place: Some(place), width: dtype.size() });
@@ -164,7 +164,7 @@ fn find_scalars(Builder { loads, calls, values, .. }: &mut Builder) -> Option<us
 }
 
 /// The values that are read or written in order, with their widths.
-fn streams(builder: &Builder, stores: &[Store]) -> SmallVec<[(usize, usize); 4]> {
+fn streams(builder: &Builder, stores: &[Store]) -> SmallVec<(usize, usize), 4> {
     // Of views that are a few rows apart, as in a stencil, only the foremost reads new memory.
     let follows =
         |load: &Load| builder.loads.iter().any(|other| other.place == load.place && other.access.leads(&load.access));

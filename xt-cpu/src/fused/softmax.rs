@@ -1,6 +1,6 @@
 //! The softmax, as stages over its rows.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use xt_core::Result;
 use xt_core::backend::Place;
 use xt_core::layout::Layout;
@@ -21,7 +21,7 @@ pub unsafe fn softmax(log: bool, input: Input<'_>, out: Shared) -> Result<()> {
     let along = Some(Along { outer: rows, len, inner: 1 });
     let (peak, total, log_total) = (Place::Local(0), Place::Local(1), Place::Local(2));
     let per_row =
-        |len: usize| Access::new(&Layout { shape: smallvec![rows, len], strides: smallvec![1, 0], offset: 0 }, width);
+        |len: usize| Access::new(&Layout { shape: [rows, len].into(), strides: [1, 0].into(), offset: 0 }, width);
     // Instruction 2 is the input less its row's peak.
     let shifted = || {
         let mut builder = loading(&[input]);
@@ -29,7 +29,7 @@ pub unsafe fn softmax(log: bool, input: Input<'_>, out: Shared) -> Result<()> {
         builder.apply(Elementwise::Binary(Binary::Sub), &[0, 1]);
         builder
     };
-    let mut passes: SmallVec<[Pass; 1]> = SmallVec::with_capacity(4);
+    let mut passes: SmallVec<Pass, 1> = SmallVec::with_capacity(4);
     passes.push(Pass::new(loading(&[input]), count, &[], &[(0, Reduction::Max, peak)], along));
     let mut powers = shifted();
     powers.apply(Elementwise::Unary(Unary::Exp), &[2]);
@@ -45,7 +45,7 @@ pub unsafe fn softmax(log: bool, input: Input<'_>, out: Shared) -> Result<()> {
         passes.push(Pass::new(result, count, &[(4, Place::Output(0))], &[], None));
     } else {
         let mut result = Builder::default();
-        result.load(Place::Input(1), dtype, Access::new(&Layout::contiguous(smallvec![count]), width));
+        result.load(Place::Input(1), dtype, Access::new(&Layout::contiguous([count].into()), width));
         result.load(total, dtype, per_row(len));
         result.apply(Elementwise::Binary(Binary::Div), &[0, 1]);
         passes.push(Pass::new(result, count, &[(2, Place::Output(0))], &[], None));

@@ -20,7 +20,8 @@ macro_rules! math {
                 let (out, mut index) = (tile.out::<$F>(), 0..);
                 $(let $name = tile.operand::<$F>(index.next().unwrap_or(0));)*
                 if has_fma::<S>() {
-                    let mut covers_all = true;
+                    // The compiler vectorises a count, but not always a flag.
+                    let mut missed = 0u32;
                     // A last part of a vector is done as a whole one that overlaps, since scalar work is so much slower.
                     let whole = if out.len() < 16 { out.len() } else { out.len() / 16 * 16 };
                     let mut part = 0..whole;
@@ -32,14 +33,14 @@ macro_rules! math {
                             $(let $name = $name[at];)*
                             let (value, covers) = $fast;
                             own[at] = value;
-                            covers_all &= covers;
+                            missed += u32::from(!covers);
                         }
                         if part.end == out.len() {
                             break;
                         }
                         part = out.len() - 16..out.len();
                     }
-                    if covers_all {
+                    if missed == 0 {
                         return;
                     }
                 }

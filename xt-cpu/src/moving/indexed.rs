@@ -27,7 +27,7 @@ pub unsafe fn gather(axis: usize, input: Input<'_>, indices: &[Input<'_>], out: 
     let bytes = picked.count() * width;
     // Where the elements of a small pick lie, if they are apart.
     let few = if picked.count() <= 128 && !picked.is_contiguous() { picked.count() } else { 0 };
-    let places: SmallVec<[isize; 8]> = (0..few).map(|at| picked.distance(at)).collect();
+    let places: SmallVec<isize, 8> = (0..few).map(|at| picked.distance(at)).collect();
     // SAFETY: the distances are checked, and each pick has its own part of the result.
     let pick = |start: usize, distances: &[isize], base: isize| unsafe {
         let first = first.offset(base * width as isize);

@@ -145,7 +145,7 @@ pub unsafe fn assemble(assembly: &Assembly, inputs: &[Input<'_>], out: Shared) {
         *end += input.layout.count();
         Some(*end)
     });
-    let ends: SmallVec<[usize; 8]> = ends.collect();
+    let ends: SmallVec<usize, 8> = ends.collect();
     threads::split(total, total + 1024 * inputs.len(), |ranges| {
         for Range { mut start, end } in ranges {
             while start < end {

@@ -18,7 +18,7 @@ pub struct Picks<'a> {
     indexed: &'a Layout,
     axis: usize,
     batch: Layout,
-    indices: SmallVec<[(Shared, Access); 1]>,
+    indices: SmallVec<(Shared, Access), 1>,
     /// The picks in all, and in each example of the batch.
     pub count: usize,
     pub each: usize,
@@ -64,7 +64,7 @@ impl<'a> Picks<'a> {
         mut visit: impl FnMut(usize, &[isize]),
     ) -> Result<()> {
         let readers = self.indices.iter().map(|(base, access)| Reader::with_scratch(access, *base));
-        let mut readers: SmallVec<[_; 1]> = readers.collect();
+        let mut readers: SmallVec<_, 1> = readers.collect();
         let scratch = Scratch::bounded(8 * TILE);
         for (start, len) in ranges.flat_map(tiles) {
             // SAFETY: the scratch holds a tile.

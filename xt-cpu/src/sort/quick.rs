@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use fearless_simd::prelude::*;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::network;
 use crate::lane::{Lane, load, store};
@@ -55,7 +55,7 @@ impl<K: Lane + Ord> Sorter<K> {
                 let next = Mutex::new(Vec::new());
                 threads::split(parts.len(), len, |shares| {
                     for part in shares.flatten().map(|at| parts[at].clone()) {
-                        let halves = if part.range.len() > longest { sorter.step(part) } else { smallvec![part] };
+                        let halves = if part.range.len() > longest { sorter.step(part) } else { [part].into() };
                         next.lock().expect("nothing panics under this lock").extend(halves);
                     }
                 });
@@ -74,7 +74,7 @@ impl<K: Lane + Ord> Sorter<K> {
     }
 
     /// Sorts a short part, or divides a long one. Returns what is left to do.
-    unsafe fn step(&self, Part { range, buffer, budget }: Part) -> SmallVec<[Part; 2]> {
+    unsafe fn step(&self, Part { range, buffer, budget }: Part) -> SmallVec<Part, 2> {
         let at = |buffer: usize| self.buffers[buffer].cast::<K>().wrapping_add(range.start);
         let (from, to, len) = (at(buffer), at(1 - buffer), range.len());
         let mut halves = SmallVec::new();

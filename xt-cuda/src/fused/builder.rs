@@ -14,7 +14,7 @@ use crate::tiling::Tiling;
 /// The memory of a fusion's places. A local gets some only if it is asked for.
 pub struct Memories<'a> {
     inputs: Inputs<'a>,
-    outputs: SmallVec<[Address; 2]>,
+    outputs: SmallVec<Address, 2>,
     locals: Vec<(DType, usize, Option<Address>)>,
 }
 

@@ -4,7 +4,7 @@ mod builder;
 mod program;
 mod softmax;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use xt_core::backend::{Fusion, Instruction, Place, Stage};
 use xt_core::layout::Layout;
 use xt_core::op::{Along, Elementwise, Reduction};
@@ -56,7 +56,7 @@ pub fn segment_totals(
 ) -> Result<()> {
     let mut stage = loading(std::slice::from_ref(input));
     if dtype != input.dtype {
-        stage.instructions.push(Instruction::Apply(Elementwise::Cast(dtype), dtype, smallvec![0]));
+        stage.instructions.push(Instruction::Apply(Elementwise::Cast(dtype), dtype, [0].into()));
     }
     stage.reductions.push((stage.instructions.len() - 1, reduction, Place::Output(0)));
     let find: Inputs<'_> = &|_, _, _, _| Ok(input.clone());
@@ -103,7 +103,7 @@ fn over_rows(stages: &[Stage]) -> Option<Tiling> {
         let stays_in_row = |instruction: &Instruction| match instruction {
             Instruction::Load(place @ (Place::Output(_) | Place::Local(_)), _, layout) => {
                 let (layout, size) = (layout.merged(), size_of(*place));
-                let repeated = Layout { shape: smallvec![outer, len], strides: smallvec![1, 0], offset: 0 }.merged();
+                let repeated = Layout { shape: [outer, len].into(), strides: [1, 0].into(), offset: 0 }.merged();
                 layout.offset == 0 && layout.is_contiguous() && size == Some(stage.len)
                     || layout == repeated && size == Some(outer)
             }
@@ -126,7 +126,7 @@ fn run_stage(task: &mut Task, stage: &Stage, memories: &mut Memories<'_>) -> Res
     };
     let tiling = Tiling::new(along);
     // The totals of segments go to scratch memory, and further kernels reduce them.
-    let mut unfinished = SmallVec::<[_; 2]>::new();
+    let mut unfinished = SmallVec::<_, 2>::new();
     for &(value, reduction, place) in stage.reductions.iter().filter(|_| tiling.segments > 1) {
         let dtype = dtype_of(&stage.instructions[value]);
         let totals = task.scratch(dtype, tiling.total_count())?;

@@ -28,7 +28,7 @@ pub enum Value {
     OfRow(usize),
     /// What an earlier pass kept in this register for these elements.
     OfStep(usize),
-    Apply(Elementwise, SmallVec<[usize; 3]>),
+    Apply(Elementwise, SmallVec<usize, 3>),
 }
 
 /// Where a value goes: to the pointer in a field, to a register for later passes, or both.
@@ -53,7 +53,7 @@ pub struct Program {
     /// The elements in a pack.
     pub width: usize,
     pub index: DType,
-    pub passes: SmallVec<[Pass; 1]>,
+    pub passes: SmallVec<Pass, 1>,
 }
 
 /// Indented lines.

@@ -1,6 +1,6 @@
 //! The softmax, as a fusion.
 
-use smallvec::smallvec;
+use smallvec::SmallVec;
 use xt_core::Result;
 use xt_core::backend::{Fusion, Instruction, Place, Stage};
 use xt_core::layout::Layout;
@@ -16,20 +16,20 @@ pub fn softmax(task: &mut Task, log: bool, input: &Input) -> Result<()> {
         (count / len, Place::Local(0), Place::Local(1), Place::Local(2), Place::Output(0));
     let along = Some(Along { outer: rows, len, inner: 1 });
     let of_row = |place, len| {
-        Instruction::Load(place, dtype, Layout { shape: smallvec![rows, len], strides: smallvec![1, 0], offset: 0 })
+        Instruction::Load(place, dtype, Layout { shape: [rows, len].into(), strides: [1, 0].into(), offset: 0 })
     };
-    let unary = |function, x| Instruction::Apply(Elementwise::Unary(function), dtype, smallvec![x]);
-    let binary = |function, a, b| Instruction::Apply(Elementwise::Binary(function), dtype, smallvec![a, b]);
+    let unary = |function, x| Instruction::Apply(Elementwise::Unary(function), dtype, [x].into());
+    let binary = |function, a, b| Instruction::Apply(Elementwise::Binary(function), dtype, [a, b].into());
     let x = || Instruction::Load(Place::Input(0), dtype, input.layout.clone());
     // Value 2 is the input less its row's peak.
     let shifted = |rest: Vec<_>| [x(), of_row(peak, len), binary(Binary::Sub, 0, 1)].into_iter().chain(rest).collect();
     let storing = |len, instructions: Vec<_>, place| {
-        let stores = smallvec![(instructions.len() - 1, place)];
-        Stage { len, instructions, stores, reductions: smallvec![], along: None }
+        let stores = [(instructions.len() - 1, place)].into();
+        Stage { len, instructions, stores, reductions: SmallVec::new(), along: None }
     };
     let reducing = |instructions: Vec<_>, reduction, place| {
-        let reductions = smallvec![(instructions.len() - 1, reduction, place)];
-        Stage { len: count, instructions, stores: smallvec![], reductions, along }
+        let reductions = [(instructions.len() - 1, reduction, place)].into();
+        Stage { len: count, instructions, stores: SmallVec::new(), reductions, along }
     };
 
     let peaks = reducing(vec![x()], Reduction::Max, peak);
@@ -38,10 +38,10 @@ pub fn softmax(task: &mut Task, log: bool, input: &Input) -> Result<()> {
     let stages = if log {
         let logarithm = storing(rows, vec![of_row(total, 1), unary(Unary::Log, 0)], log_total);
         let result = storing(count, shifted(vec![of_row(log_total, len), binary(Binary::Sub, 2, 3)]), out);
-        smallvec![peaks, powers, logarithm, result]
+        [peaks, powers, logarithm, result].into()
     } else {
         let quotient = vec![unary(Unary::Exp, 2), of_row(total, len), binary(Binary::Div, 3, 4)];
-        smallvec![peaks, powers, storing(count, shifted(quotient), out)]
+        [peaks, powers, storing(count, shifted(quotient), out)].into()
     };
     super::run(task, &Fusion { stages, rows, locals: vec![(dtype, rows); 3] }, &|_, _, _, _| Ok(input.clone()))
 }

@@ -25,7 +25,7 @@ fn text_and_binary_formats_keep_every_value() {
         tensors.insert("special".into(), tensor![f32::NAN, f32::INFINITY, -0.0].cast(dtype));
         let old = Checkpoint { tensors, nested: HashMap::from([("a".into(), vec![None, Some(tensor![1])])]) };
         let text: Checkpoint = serde_json::from_str(&serde_json::to_string(&old).unwrap()).unwrap();
-        let binary: Checkpoint = postcard::from_bytes(&postcard::to_allocvec(&old).unwrap()).unwrap();
+        let binary: Checkpoint = postcard::from_bytes(&postcard::to_vec(&old).unwrap()).unwrap();
         for new in [text, binary] {
             assert_eq!((all_exactly(&new.tensors), &new.nested), (all_exactly(&old.tensors), &old.nested));
         }

@@ -12,7 +12,7 @@ use crate::{DType, IntoAxes, IntoAxis, Result, Tensor, ensure, error};
 pub(super) struct Picks {
     axis: usize,
     /// As the primitives take them.
-    indices: SmallVec<[Tensor; 2]>,
+    indices: SmallVec<Tensor, 2>,
     /// The shape of what is picked, with the indices' axes merged and as they are.
     flat: Dims,
     pub shape: Dims,
@@ -27,7 +27,7 @@ impl Picks {
         let shape = joined(&[before, &picked, after]);
         crate::shape::check_size(name, &shape, DType::Bool)?;
         let lined_up = |(indices, &size): (&Tensor, &usize)| {
-            let indices = checked(name, indices, Some(size).filter(|_| count(&picked) > 0))?;
+            let indices = checked(name, indices, (count(&picked) > 0).then_some(size))?;
             indices
                 .expanded(name, &picked)?
                 .into_shape(&[count(&picked)])?
@@ -38,7 +38,7 @@ impl Picks {
     }
 
     pub fn gather(&self, tensor: &Tensor) -> Result<Tensor> {
-        let indices: SmallVec<[&Tensor; 3]> = self.indices.iter().collect();
+        let indices: SmallVec<&Tensor, 3> = self.indices.iter().collect();
         apply(Op::Gather { axis: self.axis }, &with_first(tensor, &indices))?.into_shape(&self.shape)
     }
 
@@ -46,8 +46,8 @@ impl Picks {
     pub fn scatter(&self, write: Write, target: &mut Tensor, value: Tensor) -> Result<()> {
         // With a pending operand, the write would go to a copy of the target.
         let operands = self.indices.iter().cloned().chain([value.into_shape(&self.flat)?]);
-        let operands: SmallVec<[Tensor; 3]> = operands.map(Tensor::computed_unless_traced).collect::<Result<_>>()?;
-        target.update(Op::Scatter { write, axis: self.axis }, &SmallVec::<[_; 3]>::from_iter(&operands))
+        let operands: SmallVec<Tensor, 3> = operands.map(Tensor::computed_unless_traced).collect::<Result<_>>()?;
+        target.update(Op::Scatter { write, axis: self.axis }, &SmallVec::<_, 3>::from_iter(&operands))
     }
 }
 
@@ -113,7 +113,7 @@ impl Tensor {
         let last = own.len() - 1;
         let others = |shape: &[usize]| joined(&[&shape[..axis], &shape[axis + 1..]]);
         let batch = broadcast_shapes(name, &others(own), &others(given)).map_err(|_| apart())?;
-        let picks = checked(name, indices, Some(own[axis]).filter(|_| !batch.contains(&0)))?;
+        let picks = checked(name, indices, (!batch.contains(&0)).then_some(own[axis]))?;
         let spread =
             |tensor: &Self| tensor.moveaxis(axis, last)?.expanded(name, &joined(&[&batch, &[tensor.shape()[axis]]]));
         apply(Op::Gather { axis: last }, &[&spread(self)?, &spread(&picks)?])?.moveaxis(last, axis)

@@ -8,7 +8,7 @@ use crate::layout::Span;
 use crate::op::{Op, Spans, Write};
 use crate::ops::arg::{Arg, check_fits};
 use crate::ops::view::whole;
-use crate::shape::{Dims, inverse, joined, wrapped};
+use crate::shape::{Dims, inverse, joined, unit_axes, wrapped};
 use crate::{DType, Result, Tensor, ensure, error};
 
 /// An index taken apart: first a slice, then picks by tensors from that.
@@ -18,7 +18,7 @@ struct Selection {
     shape: Dims,
     /// The axes of that shape that tensors pick from, and those tensors.
     axes: Dims,
-    indices: SmallVec<[Tensor; 2]>,
+    indices: SmallVec<Tensor, 2>,
     /// Whether other items lie between those that pick, which puts the picked axes first.
     is_scattered: bool,
 }
@@ -54,7 +54,7 @@ impl Selection {
                 }
                 Index::NewAxis => this.shape.push(1),
                 Index::Ellipsis => {
-                    this.shape.extend_from_slice(&of[axis..axis + of.len() - taken]);
+                    this.shape.extend(&of[axis..axis + of.len() - taken]);
                     axis += of.len() - taken;
                 }
                 Index::Tensor(mask) if mask.dtype() == DType::Bool => {
@@ -70,7 +70,7 @@ impl Selection {
             }
             axis += axes_taken(item);
         }
-        this.shape.extend_from_slice(&of[axis..]);
+        this.shape.extend(&of[axis..]);
         Ok(this)
     }
 
@@ -180,7 +180,7 @@ impl Tensor {
         };
         // This needs no count of the true places, and so works under `jit` and `vmap`.
         if let Some(mask) = lone_mask(self, items).filter(|mask| value.ndim() <= self.ndim() - mask.ndim()) {
-            let mask = mask.reshaped(&joined(&[mask.shape(), &Dims::from_elem(1, self.ndim() - mask.ndim())]))?;
+            let mask = mask.reshaped(&joined(&[mask.shape(), &unit_axes(self.ndim() - mask.ndim())]))?;
             let value = spread(&self.shape()[axes_taken(&items[0])..])?;
             *self = crate::select(&mask, value, &*self)?.computed_unless_traced()?;
             return Ok(());

@@ -42,13 +42,14 @@ fn floored(quotient: f64) -> i64 {
 /// The quotient rounded down, or 0 for a divisor of 0.
 macro_rules! floor_div {
     ($T:ident, $a:ident, $b:ident) => {
-        if $b == 0 {
-            0
-        } else if size_of::<$T>() <= 2 {
+        // A branch on the divisor would keep these loops scalar.
+        if size_of::<$T>() <= 2 {
             // As in `floored`, with 1.5 * 2^23.
-            (($a as f32 / $b as f32).floor() + 12_582_912.0).to_bits() as $T
+            ((($a as f32 / $b as f32).floor() + 12_582_912.0).to_bits() & u32::from($b != 0).wrapping_neg()) as $T
         } else if size_of::<$T>() <= 4 {
-            floored($a as f64 / $b as f64) as $T
+            (floored($a as f64 / $b as f64) & -i64::from($b != 0)) as $T
+        } else if $b == 0 {
+            0
         } else {
             let quotient = $a.wrapping_div($b);
             quotient.minus($T::from(quotient.times($b) != $a && ($a < $T::ZERO) != ($b < $T::ZERO)))
@@ -112,7 +113,7 @@ pub fn binary<S: Simd>(simd: S, function: Binary, dtype: DType) -> Loop {
         Binary::Rem if dtype == Int64 => wide_division::<S, true>(simd),
         Binary::FloorDiv => with_integer!(dtype, T => each!(simd, |a: T, b: T| floor_div!(T, a, b))),
         Binary::Rem => {
-            with_integer!(dtype, T => each!(simd, |a: T, b: T| if b == 0 { 0 } else { a.minus(b.times(floor_div!(T, a, b))) }))
+            with_integer!(dtype, T => each!(simd, |a: T, b: T| a.minus(b.times(floor_div!(T, a, b))) & T::from(b != 0).wrapping_neg()))
         }
         Binary::Pow => with_integer!(dtype, T => each!(simd, |a: T, b: T| power(a, b))),
         Binary::ShiftRight if dtype == UInt32 => each!(simd, |a: u32, b: u32| a.wrapping_shr(b)),

@@ -6,9 +6,6 @@ use xt::io::TensorFile;
 use xt::nn::{Attention, Norm, attention, embedding, gelu_tanh, layer_norm};
 use xt::prelude::*;
 
-/// The most tokens that go through the blocks at once, which bounds the memory between them.
-const PIECE: usize = 64;
-
 /// The part of `config.json` that the model needs.
 #[derive(Deserialize)]
 pub struct Config {
@@ -48,16 +45,17 @@ struct Block {
 }
 
 impl Block {
-    /// Takes `[tokens, width]`, whose first token is at `start`.
-    fn forward(&mut self, x: &Tensor, start: usize, config: &Config) -> Result<Tensor> {
+    /// Takes `[tokens, width]`, whose first token is at `start`, and returns the states of those after `skipped`.
+    fn forward(&mut self, x: &Tensor, start: usize, skipped: usize, config: &Config) -> Result<Tensor> {
         let (count, end) = (x.shape()[0], start + x.shape()[0]);
         let projected = self.attention_in.linear(&self.attention_norm.norm(x, config.layer_norm_epsilon)?)?;
         let heads = projected.reshape((count, 3, config.n_head, -1))?.permute([1, 2, 0, 3])?;
         self.cache.assign(ix![.., .., start..end], heads.index(ix![1..])?)?;
 
         let (keys, values) = (self.cache.index(ix![0, .., ..end])?, self.cache.index(ix![1, .., ..end])?);
-        let attended = attention(&heads.index(ix![0])?, &keys, &values, Attention::CAUSAL)?;
-        let x = x + self.attention_out.linear(&attended.swapaxes(0, 1)?.reshape(x.shape())?)?;
+        let attended = attention(&heads.index(ix![0, .., skipped..])?, &keys, &values, Attention::CAUSAL)?;
+        let x = x.index(ix![skipped..])?;
+        let x = &x + self.attention_out.linear(&attended.swapaxes(0, 1)?.reshape(x.shape())?)?;
 
         let hidden = gelu_tanh(&self.mlp_in.linear(&self.mlp_norm.norm(&x, config.layer_norm_epsilon)?)?);
         Ok(x + self.mlp_out.linear(&hidden)?)
@@ -108,8 +106,10 @@ impl Gpt2 {
 
     /// Reads more tokens, and returns the logits of the one to follow.
     pub fn forward(&mut self, tokens: &[u32]) -> Result<Tensor> {
-        let (first, rest) = tokens.split_at(tokens.len().min(PIECE));
-        let state = rest.chunks(PIECE).try_fold(self.last_state(first)?, |_, piece| self.last_state(piece))?;
+        // Going through the blocks in pieces keeps the memory between them small beside the weights.
+        let most = if self.tokens.dtype() == Float32 { 256 } else { 64 };
+        let (first, rest) = tokens.split_at(tokens.len().min(most));
+        let state = rest.chunks(most).try_fold(self.last_state(first)?, |_, piece| self.last_state(piece))?;
         let last = self.norm.norm(&state, self.config.layer_norm_epsilon)?;
         Ok(self.tokens.matmul(&last.cast(self.tokens.dtype()))?.cast(Float32))
     }
@@ -117,8 +117,10 @@ impl Gpt2 {
     fn last_state(&mut self, tokens: &[u32]) -> Result<Tensor> {
         let positions = self.positions.index(ix![self.seen..self.seen + tokens.len()])?;
         let mut x = xt::add(embedding(&self.tokens, &xt::tensor(tokens))?.cast(Float32), positions)?;
-        for block in &mut self.blocks {
-            x = block.forward(&x, self.seen, &self.config)?;
+        for (layer, block) in self.blocks.iter_mut().enumerate() {
+            // Of the last block, earlier tokens need only their keys and values.
+            let skipped = if layer + 1 == self.config.n_layer { tokens.len().saturating_sub(1) } else { 0 };
+            x = block.forward(&x, self.seen, skipped, &self.config)?;
         }
         self.seen += tokens.len();
         x.index(ix![-1])?.computed()

@@ -1,13 +1,16 @@
 //! Convolution and pooling, over `[batch, channels, ..]` or `[channels, ..]`.
 
 use xt_core::layout::{Span, Window};
-use xt_core::{Index, Keep, Result, Scalar, Tensor, add, div, ensure, history, select};
+use xt_core::{DType, Index, Keep, Result, Scalar, Tensor, add, div, ensure, history, ix, mul, select};
 
-/// The largest window that a pooling takes place by place. A larger one is a reduction.
+/// The largest window that is taken place by place. A larger one is a reduction, or a product.
 const UNROLLED: usize = 32;
 
 /// This many channels fill a vector.
 const MANY_CHANNELS: usize = 16;
+
+/// With this many elements, a copy of the windows leaves the caches.
+const MANY_ELEMENTS: usize = 256 << 10;
 
 /// The options of a convolution over `N` axes.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +45,19 @@ pub struct Pool<const N: usize> {
     pub padding: [usize; N],
     /// The distance between the places in a window.
     pub dilation: [usize; N],
+}
+
+/// What each place of a window sees. These are slices, whose gradients add in place.
+fn places(x: &Tensor, window: Window) -> Result<Vec<Tensor>> {
+    // This checks the window.
+    x.detach().dilated_windows(window)?;
+    let place = |place: usize| {
+        let Span { start, len, step } = window.span(place, x.shape()[window.axis]);
+        let mut index = vec![Index::from(..); window.axis];
+        index.push(Index::stepped(start..start + (len - 1) * step as usize + 1, step));
+        x.index(index)
+    };
+    (0..window.size).map(place).collect()
 }
 
 impl<const N: usize> Pool<N> {
@@ -97,15 +113,9 @@ impl<const N: usize> Pool<N> {
             if window.size > UNROLLED {
                 return reduce(x.dilated_windows(window)?, window.axis);
             }
-            // This checks the window. Each place is then a slice, whose gradient adds in place.
-            x.detach().dilated_windows(window)?;
-            let place = |place: usize| {
-                let Span { start, len, step } = window.span(place, x.shape()[window.axis]);
-                let mut index = vec![Index::from(..); window.axis];
-                index.push(Index::stepped(start..start + (len - 1) * step as usize + 1, step));
-                x.index(index)
-            };
-            (1..window.size).try_fold(place(0)?, |so_far, next| combine(so_far, place(next)?))
+            let mut places = places(&x, window)?.into_iter();
+            let first = places.next().expect("a window is not empty");
+            places.try_fold(first, &combine)
         });
         pooled?.moveaxis(moved, channel)
     }
@@ -156,6 +166,20 @@ impl<const N: usize> Pool<N> {
     }
 }
 
+impl<const N: usize> Pool<N> {
+    /// A convolution in which each channel sees only itself, as a sum over the places, which fuses into one pass.
+    fn convolve_depthwise(&self, x: &Tensor, channel: usize, weight: &Tensor) -> Result<Tensor> {
+        let (padded, windows) = self.over(x, channel + 1, 0.into())?;
+        let mut seen = vec![padded];
+        for window in Vec::from_iter(windows).into_iter().rev() {
+            seen = seen.iter().map(|x| places(x, window)).collect::<Result<Vec<_>>>()?.concat();
+        }
+        let factors = weight.reshape([&[weight.shape()[0], seen.len()][..], &[1; N]].concat())?;
+        let term = |place: usize| mul(&seen[place], factors.index(ix![.., place])?);
+        (1..seen.len()).try_fold(term(0)?, |sum, place| add(sum, term(place)?))
+    }
+}
+
 impl<const N: usize> Conv<'_, N> {
     fn apply(&self, x: &Tensor, weight: &Tensor) -> Result<Tensor> {
         let (Self { stride, padding, dilation, groups, .. }, filters) = (*self, weight.shape());
@@ -172,7 +196,12 @@ impl<const N: usize> Conv<'_, N> {
         let channel = Pool::<N>::channel_axis(x)?;
         let divides = groups > 0 && inputs.checked_mul(groups) == Some(x.shape()[channel]) && outputs % groups == 0;
         ensure!(divides, Shape, "", "a weight of shape {filters:?} in {groups} groups does not suit {:?}", x.shape());
-        let result = if groups == 1 && outputs >= MANY_CHANNELS {
+        let is_depthwise = inputs == 1 && outputs == groups && weight.numel() / groups <= UNROLLED;
+        // Each term would be rounded to the dtype, so 16-bit floats go by a product.
+        let is_wide = [x, weight].iter().all(|x| matches!(x.dtype(), DType::Float32 | DType::Float64));
+        let result = if is_depthwise && is_wide && x.numel() >= MANY_ELEMENTS {
+            pool.convolve_depthwise(x, channel, weight)?
+        } else if groups == 1 && outputs >= MANY_CHANNELS {
             pool.convolve_channels_last(x, channel, weight)?
         } else {
             pool.convolve_channels_first(x, channel, weight, groups)?

@@ -191,3 +191,17 @@ fn attention_in_blocks_equals_that_of_each_query_alone() -> xt::Result<()> {
     }
     Ok(())
 }
+
+/// One example is small enough to go by a product, which the fixtures check.
+#[test]
+fn a_large_depthwise_convolution_equals_those_of_its_examples() -> Result<()> {
+    let draw = |seed, shape: [usize; 4]| xt::make().dtype(Float64).seed(seed).randn(shape);
+    let inputs = (draw(1, [3, 10, 101, 90])?, draw(2, [10, 1, 3, 2])?);
+    let options = Conv { stride: [2, 1], padding: [1, 2], dilation: [1, 3], groups: 10, bias: None };
+    let whole = value_and_grad(&inputs, |(x, weight)| conv2d(x, weight, options)?.sin().sum(..))?;
+    let apart = value_and_grad(&inputs, |(x, weight)| vmap(x, |x| conv2d(x, weight, options))?.sin().sum(..))?;
+    for (got, expected) in whole.tensors().into_iter().zip(apart.tensors()) {
+        xt::assert_close(got, expected, xt::Tolerance::new(1e-9, 1e-9));
+    }
+    Ok(())
+}

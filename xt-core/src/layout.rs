@@ -85,6 +85,12 @@ impl Layout {
         Self { shape, strides, offset: 0 }
     }
 
+    /// The layout that shows each of `rows` neighbouring elements `len` times.
+    #[inline]
+    pub fn per_row(rows: usize, len: usize) -> Self {
+        Self { shape: [rows, len].into(), strides: [1, 0].into(), offset: 0 }
+    }
+
     /// The layout that shows one element at every position of a shape.
     #[inline]
     pub fn repeated(shape: &[usize]) -> Self {

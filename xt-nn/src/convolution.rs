@@ -80,7 +80,7 @@ impl<const N: usize> Pool<N> {
         x: &Tensor,
         first: usize,
         fill: Scalar,
-    ) -> Result<(Tensor, impl Iterator<Item = Window> + use<'_, N>)> {
+    ) -> Result<(Tensor, impl DoubleEndedIterator<Item = Window> + use<'_, N>)> {
         let mut widths = vec![[0; 2]; x.ndim()];
         widths[first..first + N].copy_from_slice(&self.padding.map(|width| [width; 2]));
         let padded = if self.padding == [0; N] { x.clone() } else { x.pad(&widths, fill)? };
@@ -171,7 +171,7 @@ impl<const N: usize> Pool<N> {
     fn convolve_depthwise(&self, x: &Tensor, channel: usize, weight: &Tensor) -> Result<Tensor> {
         let (padded, windows) = self.over(x, channel + 1, 0.into())?;
         let mut seen = vec![padded];
-        for window in Vec::from_iter(windows).into_iter().rev() {
+        for window in windows.rev() {
             seen = seen.iter().map(|x| places(x, window)).collect::<Result<Vec<_>>>()?.concat();
         }
         let factors = weight.reshape([&[weight.shape()[0], seen.len()][..], &[1; N]].concat())?;

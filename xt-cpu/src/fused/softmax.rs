@@ -20,8 +20,7 @@ pub unsafe fn softmax(log: bool, input: Input<'_>, out: Shared) -> Result<()> {
     let (rows, width) = (count / len, dtype.size());
     let along = Some(Along { outer: rows, len, inner: 1 });
     let (peak, total, log_total) = (Place::Local(0), Place::Local(1), Place::Local(2));
-    let per_row =
-        |len: usize| Access::new(&Layout { shape: [rows, len].into(), strides: [1, 0].into(), offset: 0 }, width);
+    let per_row = |len: usize| Access::new(&Layout::per_row(rows, len), width);
     // Instruction 2 is the input less its row's peak.
     let shifted = || {
         let mut builder = loading(&[input]);

@@ -103,7 +103,7 @@ fn over_rows(stages: &[Stage]) -> Option<Tiling> {
         let stays_in_row = |instruction: &Instruction| match instruction {
             Instruction::Load(place @ (Place::Output(_) | Place::Local(_)), _, layout) => {
                 let (layout, size) = (layout.merged(), size_of(*place));
-                let repeated = Layout { shape: [outer, len].into(), strides: [1, 0].into(), offset: 0 }.merged();
+                let repeated = Layout::per_row(outer, len).merged();
                 layout.offset == 0 && layout.is_contiguous() && size == Some(stage.len)
                     || layout == repeated && size == Some(outer)
             }

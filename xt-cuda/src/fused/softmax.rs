@@ -15,9 +15,7 @@ pub fn softmax(task: &mut Task, log: bool, input: &Input) -> Result<()> {
     let (rows, peak, total, log_total, out) =
         (count / len, Place::Local(0), Place::Local(1), Place::Local(2), Place::Output(0));
     let along = Some(Along { outer: rows, len, inner: 1 });
-    let of_row = |place, len| {
-        Instruction::Load(place, dtype, Layout { shape: [rows, len].into(), strides: [1, 0].into(), offset: 0 })
-    };
+    let of_row = |place, len| Instruction::Load(place, dtype, Layout::per_row(rows, len));
     let unary = |function, x| Instruction::Apply(Elementwise::Unary(function), dtype, [x].into());
     let binary = |function, a, b| Instruction::Apply(Elementwise::Binary(function), dtype, [a, b].into());
     let x = || Instruction::Load(Place::Input(0), dtype, input.layout.clone());

@@ -109,7 +109,11 @@ impl Gpt2 {
         // Going through the blocks in pieces keeps the memory between them small beside the weights.
         let most = if self.tokens.dtype() == Float32 { 256 } else { 64 };
         let (first, rest) = tokens.split_at(tokens.len().min(most));
-        let state = rest.chunks(most).try_fold(self.last_state(first)?, |_, piece| self.last_state(piece))?;
+        let state = rest.chunks(most).try_fold(self.last_state(first)?, |_, piece| {
+            // Each piece attends to more keys than the last, whose buffers are too small for it.
+            xt::empty_pool();
+            self.last_state(piece)
+        })?;
         let last = self.norm.norm(&state, self.config.layer_norm_epsilon)?;
         Ok(self.tokens.matmul(&last.cast(self.tokens.dtype()))?.cast(Float32))
     }

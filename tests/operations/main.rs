@@ -7,6 +7,7 @@ mod bad_input;
 mod elementwise;
 mod first_hour;
 mod large;
+mod layouts;
 mod moving;
 mod numpy;
 mod oracle;

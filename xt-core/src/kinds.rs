@@ -153,6 +153,12 @@ impl Assembly {
     pub fn slice(&self, operand: usize) -> &[Span] {
         &self.spans[operand * self.shape.len()..][..self.shape.len()]
     }
+
+    /// The assembly whose axis `i` is this one's `axes[i]`.
+    pub(crate) fn permuted(&self, axes: &[usize]) -> Self {
+        let spans = self.spans.chunks(axes.len()).flat_map(|slice| axes.iter().map(|&axis| slice[axis])).collect();
+        Self { name: self.name, shape: axes.iter().map(|&axis| self.shape[axis]).collect(), spans }
+    }
 }
 
 /// A shape seen as three axes, of which the middle one is worked along.

@@ -11,6 +11,7 @@ pub(crate) mod plan;
 pub(crate) mod queue;
 mod recent;
 mod recompute;
+mod repeats;
 pub(crate) mod report;
 pub(crate) mod value;
 
@@ -40,7 +41,7 @@ pub(crate) fn run(op: Op, inputs: &[&Value]) -> Result<Value> {
     if let Op::View(view) = &op {
         return rearrange(view, first);
     }
-    if let Some(result) = order::in_memory_order(&op, inputs, run) {
+    if let Some(result) = repeats::once(&op, inputs, run).or_else(|| order::in_memory_order(&op, inputs, run)) {
         return result;
     }
     let device = if let Op::Transfer(device) = op { device } else { first.cell.device };

@@ -9,7 +9,7 @@ use crate::layout::Layout;
 use crate::op::{Elementwise, Op};
 use crate::shape::{Dims, copied, inverse};
 
-type Run = fn(Op, &[&Value]) -> Result<Value>;
+pub(super) type Run = fn(Op, &[&Value]) -> Result<Value>;
 
 /// Runs a primitive on its operands' axes in another order, if all of them lie in memory so. The result does too.
 #[inline]
@@ -17,7 +17,7 @@ pub(super) fn in_memory_order(op: &Op, inputs: &[&Value], run: Run) -> Option<Re
     let may_move = match op {
         Op::Elementwise(Elementwise::Cast(dtype)) => *dtype != inputs[0].cell.dtype,
         Op::Elementwise(op) => !depends_on_position(*op),
-        _ => matches!(op, Op::Reduce(..) | Op::Scan(..)),
+        _ => matches!(op, Op::Reduce(..) | Op::Scan(..) | Op::Assemble(_)),
     };
     let transposed = inputs.iter().filter(|_| may_move).find(|input| !descends(&input.layout))?;
     reordered(op, inputs, &transposed.layout, run)
@@ -25,14 +25,13 @@ pub(super) fn in_memory_order(op: &Op, inputs: &[&Value], run: Run) -> Option<Re
 
 fn reordered(op: &Op, inputs: &[&Value], transposed: &Layout, run: Run) -> Option<Result<Value>> {
     let order = if transposed.shape.len() == 2 { copied(&[1, 0]) } else { order_of(transposed) };
-    let permuted = |at: usize| {
-        inputs.get(at).map(|input| Value { cell: input.cell.clone(), layout: input.layout.permuted(&order) })
-    };
-    let (values, mut inputs) = ([permuted(0), permuted(1), permuted(2)], SmallVec::<&Value, 3>::new());
-    values.iter().flatten().for_each(|value| inputs.push(value));
-    if !inputs.iter().all(|input| descends(&input.layout)) {
-        return None;
+    let mut values = SmallVec::<Value, 3>::new();
+    for input in inputs {
+        let layout = Some(input.layout.permuted(&order)).filter(descends)?;
+        values.push(Value { cell: input.cell.clone(), layout });
     }
+    let mut inputs = SmallVec::<&Value, 3>::new();
+    values.iter().for_each(|value| inputs.push(value));
     let places = inverse(&order);
     let op = match op {
         Op::Reduce(reduction, axes) => {
@@ -40,6 +39,7 @@ fn reordered(op: &Op, inputs: &[&Value], transposed: &Layout, run: Run) -> Optio
             (last - first < axes.len()).then_some(Op::Reduce(*reduction, *first..last + 1))?
         }
         Op::Scan(reduction, axis) => Op::Scan(*reduction, places[*axis]),
+        Op::Assemble(assembly) => Op::Assemble(assembly.permuted(&order).into()),
         _ => op.clone(),
     };
     Some(run(op, &inputs).map(|result| Value { layout: result.layout.permuted(&places), ..result }))
@@ -84,7 +84,7 @@ fn permutation(shape: &Dims, shown: &Layout) -> Option<Dims> {
     (shown.offset == 0 && order.len() == shape.len()).then_some(order)
 }
 
-fn depends_on_position(op: Elementwise) -> bool {
+pub(super) fn depends_on_position(op: Elementwise) -> bool {
     matches!(op, Elementwise::Iota | Elementwise::Random { .. })
 }
 

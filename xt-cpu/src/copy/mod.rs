@@ -22,8 +22,37 @@ struct Block {
     index: usize,
     rows: usize,
     columns: usize,
-    /// Whether its rows are one of each of many tiny matrices, rather than neighbours.
-    is_across: bool,
+    /// If its rows are not neighbours but one from each of many tiny cells, those.
+    across: Option<Cells>,
+}
+
+/// The tiny parts of a shape that lie one after another along a long axis.
+#[derive(Clone, Copy)]
+struct Cells {
+    axis: usize,
+    /// The elements in each.
+    len: usize,
+}
+
+impl Cells {
+    const MAX_LEN: usize = 128;
+
+    /// The cells of which a block has most, if that is far more than a matrix has rows.
+    #[inline(always)]
+    fn of(shape: &[usize]) -> Option<Self> {
+        let [outer @ .., rows, columns] = shape else { return None };
+        let (mut best, mut most, mut len) = (None, 2 * rows, rows * columns);
+        for (axis, &size) in outer.iter().enumerate().rev() {
+            if len > Self::MAX_LEN {
+                break;
+            }
+            if size > most {
+                (best, most) = (Some(Self { axis, len }), size);
+            }
+            len *= size;
+        }
+        best
+    }
 }
 
 impl Block {
@@ -31,7 +60,7 @@ impl Block {
     #[inline(always)]
     fn within(self, first: Shared, layout: &Layout, width: usize) -> Plane {
         let plane = Plane::last_of(first.offset(layout.distance(self.index) * width as isize), layout);
-        if self.is_across { Plane { row: layout.strides[layout.strides.len() - 3], ..plane } } else { plane }
+        self.across.map_or(plane, |cells| Plane { row: layout.strides[cells.axis], ..plane })
     }
 }
 
@@ -39,21 +68,25 @@ impl Block {
 #[inline(always)]
 fn blocks(layout: &Layout, start: usize, len: usize, mut visit: impl FnMut(Block)) {
     let ((rows, columns), end) = (last_sizes(layout), start + len);
-    let depth = layout.shape.len().checked_sub(3).map_or(1, |axis| layout.shape[axis]);
-    let is_tiny = depth > 2 * rows && rows * columns <= 128;
+    let across = Cells::of(&layout.shape);
     let (mut index, mut column, mut row) = (start, start % columns, start / columns % rows);
     while index < end {
-        let matrix = rows * columns;
-        if is_tiny && (column, row) == (0, 0) && end - index > rows * matrix {
-            let count = ((end - index) / matrix).min(depth - index / matrix % depth).min(4096 / matrix);
-            (0..rows)
-                .for_each(|row| visit(Block { index: index + row * columns, rows: count, columns, is_across: true }));
-            index += count * matrix;
+        if let Some(Cells { axis, len }) = across
+            && (column, row) == (0, 0)
+            && index.is_multiple_of(len)
+            && end - index > rows * len
+        {
+            let depth = layout.shape[axis];
+            let count = ((end - index) / len).min(depth - index / len % depth).min(4096 / len);
+            (index..index + len)
+                .step_by(columns)
+                .for_each(|index| visit(Block { index, rows: count, columns, across }));
+            index += count * len;
             continue;
         }
         let whole = if column == 0 { ((end - index) / columns).min(rows - row) } else { 0 };
         let (height, width) = if whole > 0 { (whole, columns) } else { (1, (columns - column).min(end - index)) };
-        visit(Block { index, rows: height, columns: width, is_across: false });
+        visit(Block { index, rows: height, columns: width, across: None });
         (index, column, row) = (index + height * width, 0, if row + height == rows { 0 } else { row + height });
     }
 }
@@ -64,7 +97,7 @@ fn blocks(layout: &Layout, start: usize, len: usize, mut visit: impl FnMut(Block
 /// Both must be valid, and apart.
 pub unsafe fn gather_range(width: usize, first: Shared, layout: &Layout, start: usize, len: usize, to: Shared) {
     blocks(layout, start, len, |block| {
-        let row = if block.is_across { last_sizes(layout).0 * block.columns } else { block.columns };
+        let row = block.across.map_or(block.columns, |cells| cells.len);
         let to = Plane::dense(to.add((block.index - start) * width), row);
         // SAFETY: as required.
         unsafe { plane(width, block.within(first, layout, width), to, block.rows, block.columns) }

@@ -109,7 +109,8 @@ fn shapes_that_have_a_method_of_their_own() {
     let short_rows = (1..20).chain([63, 128]).map(|k| [41, k, 1]);
     let narrow = [[1, 203, 131], [5, 19, 1003], [1003, 21, 1], [3001, 25, 7], [9, 301, 263], [13_000, 7, 1]];
     let streamed = [[1, 101, 523], [1, 8300, 259]];
-    let inputs = || (prop::sample::select(vec![Float32, Float64, Float16, BFloat16, Int8]), [layout(), layout()]);
+    let inputs =
+        || (prop::sample::select(vec![Float32, Float64, Float16, BFloat16, Int8, UInt16]), [layout(), layout()]);
     for sizes in short_rows.chain(narrow).chain(streamed) {
         for_all(6, inputs(), |(dtype, layouts)| {
             let ([a, b], expected) = product(dtype, 1, &sizes, [true; 2], layouts);

@@ -69,9 +69,11 @@ pub unsafe fn run(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
     let rank = a.layout.shape.len();
     let (m, k, n) = (a.layout.count() / a.layout.shape[rank - 1], a.layout.shape[rank - 1], b.layout.shape[rank - 1]);
     let streams = |few: usize, large: Input<'_>, [along, across]: [usize; 2]| {
-        let suits = || large.layout.strides[across] == 1 || large.layout.strides[along] == 1 && k >= 16;
+        let suits = || {
+            large.layout.strides[across] == 1 || large.layout.strides[along] == 1 && k * a.dtype.widened().size() >= 64
+        };
         rank == 2
-            && a.dtype.is_half()
+            && a.dtype != DType::Bool
             && few <= FEW_ROWS
             && k * 64 <= large.layout.count()
             && large.layout.count() > PART / 4
@@ -130,18 +132,20 @@ unsafe fn narrowed(dtype: DType, len: usize, out: Shared, write: impl FnOnce(Sha
 
 unsafe fn few_rows(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
     let (m, k, n) = (a.layout.shape[0], a.layout.shape[1], b.layout.shape[1]);
-    let (few, large) = (Widened::empty(a.dtype, a.layout.shape.clone())?, Plane::last_of(b.first(), b.layout));
+    let (wide, large) = (a.dtype.widened(), Plane::last_of(b.first(), b.layout));
+    let few = Scratch::for_elements("matmul", wide, m * k)?;
     // SAFETY: the caller's operands are valid, and each scratch holds its layout.
     unsafe {
-        fused::elementwise(Elementwise::Cast(few.dtype), &[a], few.memory.start);
-        narrowed(a.dtype, m * n, out, |sums| {
-            let (few, c) = (Plane::dense(few.memory.start, k), Plane::dense(sums, n));
+        fused::elementwise(Elementwise::Cast(wide), &[a], few.start);
+        let multiply = |sums| {
+            let (few, c) = (Plane::dense(few.start, k), Plane::dense(sums, n));
             streamed::narrow(
                 Product { micro: Micro::of(DType::Float32), a: few, b: large, c, m, k, n, b_end: 0 },
                 a.dtype,
             );
             Ok(())
-        })
+        };
+        if wide == a.dtype { multiply(out) } else { narrowed(a.dtype, m * n, out, multiply) }
     }
 }
 

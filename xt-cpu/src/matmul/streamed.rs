@@ -1,5 +1,5 @@
-//! A few rows times a large matrix. The time goes to reading that, so it is read in order, and 16-bit floats are
-//! widened in registers.
+//! A few rows times a large matrix. The time goes to reading that, so it is read in order. 16-bit floats are
+//! widened in registers, and narrow integers wrap in their own width.
 
 use fearless_simd::prelude::*;
 use xt_core::DType;
@@ -17,25 +17,25 @@ const ABREAST: usize = 8;
 /// Threads divide the columns in multiples of this.
 const UNIT: usize = 64;
 
-/// Computes a product whose `a` and `c` are `f32` with contiguous rows, and whose `b` is of this dtype.
+/// Computes a product whose `b` is of this dtype, and whose `a` and `c` have contiguous rows of its widened form.
 ///
 /// # Safety
-/// The matrices must be valid. The rows of `b` must be contiguous, or else its columns, with 16 elements or more.
+/// The matrices must be valid. The rows of `b` must be contiguous, or else its columns, which must then fill a vector.
 pub unsafe fn narrow(product: Product, dtype: DType) {
     let units = product.n.div_ceil(UNIT);
     let shares = if product.b.column == 1 { threads::thread_count() } else { 8 * threads::thread_count() }.min(units);
     threads::split(shares, product.k * product.n, |parts| {
         for part in parts {
             let [first, end] = [part.start, part.end].map(|share| product.n.min(share * units / shares * UNIT));
-            let own =
-                Product { b: product.b.from(0, first, 2), c: product.c.from(0, first, 4), n: end - first, ..product };
+            let (b, c) = (product.b.from(0, first, dtype.size()), product.c.from(0, first, dtype.widened().size()));
+            let own = Product { b, c, n: end - first, ..product };
             // SAFETY: each part has its own columns.
             with_simd!(simd => unsafe {
-                match (own.b.column == 1, dtype == DType::BFloat16) {
-                    (true, true) => vectorized!(simd, by_narrow_rows::<_, true>(simd, own)),
-                    (true, false) => vectorized!(simd, by_narrow_rows::<_, false>(simd, own)),
-                    (false, true) => vectorized!(simd, by_columns::<_, true>(simd, own)),
-                    (false, false) => vectorized!(simd, by_columns::<_, false>(simd, own)),
+                match dtype {
+                    DType::Float16 => of_halves::<_, false>(simd, own),
+                    DType::BFloat16 => of_halves::<_, true>(simd, own),
+                    DType::UInt8 | DType::Int8 => in_order::<_, u8, u8>(simd, own, #[inline(always)] |from, count| plain::<_, u8>(simd, from, count)),
+                    _ => in_order::<_, u16, u16>(simd, own, #[inline(always)] |from, count| plain::<_, u16>(simd, from, count)),
                 }
             });
         }
@@ -65,26 +65,53 @@ unsafe fn by_wide_rows<S: Simd, T: Lane>(simd: S, product: Product) {
             simd,
             product,
             #[inline(always)]
-            |from, count| if count == T::Vector::<S>::LEN { load(simd, from) } else { load_part(simd, from, count) },
+            |from, count| plain::<S, T>(simd, from, count),
         )
     }
 }
 
+/// Reads a number of elements, of at most a vector.
 #[inline(always)]
-unsafe fn by_narrow_rows<S: Simd, const BRAIN: bool>(simd: S, product: Product) {
+unsafe fn plain<S: Simd, T: Lane>(simd: S, from: *const T, count: usize) -> T::Vector<S> {
+    // SAFETY: the caller's elements are valid.
+    unsafe { if count == T::Vector::<S>::LEN { load(simd, from) } else { load_part(simd, from, count) } }
+}
+
+unsafe fn of_halves<S: Simd, const BRAIN: bool>(simd: S, product: Product) {
     // SAFETY: the caller's matrices are valid.
     unsafe {
-        by_rows::<S, f32, u16>(
+        in_order::<S, f32, u16>(
             simd,
             product,
             #[inline(always)]
-            |from, count| {
-                // The rows are too short for the processor to foresee the next ones.
-                prefetch(from.wrapping_offset(ABREAST as isize * product.b.row));
-                widened::<S, _, BRAIN>(simd, from, count)
-            },
+            |from, count| widened::<S, _, BRAIN>(simd, from, count),
         )
     }
+}
+
+/// Goes along the rows or the columns of `b`, whichever are contiguous.
+unsafe fn in_order<S: Simd, T: Lane, B>(simd: S, product: Product, read: impl Fn(*const B, usize) -> T::Vector<S>) {
+    let is_by_rows = product.b.column == 1;
+    let ahead = ABREAST as isize * if is_by_rows { product.b.row } else { product.b.column };
+    macro_rules! run {
+        ($kernel:ident) => {
+            vectorized!(
+                simd,
+                $kernel::<S, T, B>(
+                    simd,
+                    product,
+                    #[inline(always)]
+                    |from: *const B, count| {
+                        // The runs are too short for the processor to foresee the next ones.
+                        prefetch(from.wrapping_offset(ahead));
+                        read(from, count)
+                    }
+                )
+            )
+        };
+    }
+    // SAFETY: the caller's matrices are valid.
+    unsafe { if is_by_rows { run!(by_rows) } else { run!(by_columns) } }
 }
 
 /// Adds multiples of the rows of `b` to those of `c`. `read` makes a vector of a number of the elements of `b`.
@@ -130,21 +157,22 @@ unsafe fn by_rows<S: Simd, T: Lane, B>(
 
 /// Takes the dot products of the rows of `a` with the columns of `b`.
 #[inline(always)]
-unsafe fn by_columns<S: Simd, const BRAIN: bool>(simd: S, Product { a, b, c, m, k, n, .. }: Product) {
+unsafe fn by_columns<S: Simd, T: Lane, B>(
+    simd: S,
+    Product { a, b, c, m, k, n, .. }: Product,
+    read: impl Fn(*const B, usize) -> T::Vector<S>,
+) {
     // SAFETY: every position is in the caller's matrices.
     unsafe {
         for first in (0..n).step_by(ABREAST) {
-            let columns: [*mut u16; ABREAST] = std::array::from_fn(|own| b.at(0, (first + own).min(n - 1)));
+            let columns: [*mut B; ABREAST] = std::array::from_fn(|own| b.at(0, (first + own).min(n - 1)));
             for row in 0..m {
-                let sums = dots_of::<S, f32, ABREAST>(
+                let sums = dots_of::<S, T, ABREAST>(
                     simd,
                     a.at(row, 0),
                     k,
                     #[inline(always)]
-                    |own, at| {
-                        prefetch(columns[own].add(at).wrapping_offset(ABREAST as isize * b.column));
-                        widened::<S, _, BRAIN>(simd, columns[own].add(at), S::f32s::LEN)
-                    },
+                    |own, at| read(columns[own].add(at), T::Vector::<S>::LEN),
                 );
                 for (own, sum) in sums.into_iter().enumerate() {
                     *c.at(row, (first + own).min(n - 1)) = sum;

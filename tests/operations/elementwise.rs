@@ -99,6 +99,19 @@ fn casts() {
 }
 
 #[test]
+fn floats_saturate_exactly_at_the_limits_of_integers() {
+    let limits =
+        [7, 8, 15, 16, 31, 32, 63, 64].into_iter().flat_map(|bits| [1.0, -1.0].map(|sign| sign * 2f64.powi(bits)));
+    let around = |x: f64| [x, x - 1.0, x + 1.0, x.next_up(), x.next_down(), (x as f32).next_down().into()];
+    let floats = xt::tensor(Vec::from_iter(limits.flat_map(around).chain([f64::NAN, f64::INFINITY, -0.9])));
+    for x in [floats.cast(Float32), floats] {
+        for to in [UInt8, Int8, UInt16, Int16, UInt32, Int32, UInt64, Int64] {
+            check("cast", Ok(x.cast(to)), &elements(&x), Match::Bits);
+        }
+    }
+}
+
+#[test]
 fn functions_of_two() {
     let inputs = (
         0..BINARY.len(),

@@ -30,11 +30,13 @@ pub fn between<S: Simd>(simd: S, from: DType, to: DType) -> Loop {
 /// The same as `as`, which the compiler does not vectorise.
 fn from_float<S: Simd, F: crate::math::Real>(simd: S, to: DType) -> Loop {
     with_type!(to, T => each!(simd, |x: F| {
-        let x = x.to_f64();
-        let is_inside = (x >= T::MIN as f64) & (x < T::MAX as f64);
+        // The greatest integer may round up to a float that is out of range, and then the one below that is the limit.
+        let (least, most) = (F::of(T::MIN as f64), F::of(T::MAX as f64));
+        let is_exact = most.to_f64() as u128 == T::MAX as u128;
+        let limit = if is_exact { most } else { most * F::either(1.0 - f64::from(f32::EPSILON) / 2.0, 1.0f64.next_down()) };
         // SAFETY: the value is in range.
-        let inside: T = unsafe { if is_inside { x } else { 0.0 }.to_int_unchecked() };
-        if x >= T::MAX as f64 { T::MAX } else if x < T::MIN as f64 { T::MIN } else { inside }
+        let inside: T = unsafe { if x.is_missing() { F::ZERO } else { x.limited(least, limit) }.to_f64().to_int_unchecked() };
+        if !is_exact && x >= most { T::MAX } else { inside }
     }), UInt8 => u8, UInt16 => u16, UInt32 => u32, UInt64 => u64, Int8 => i8, Int16 => i16, Int32 => i32, Int64 => i64)
 }
 

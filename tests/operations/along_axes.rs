@@ -184,6 +184,22 @@ fn sorts() {
 }
 
 #[test]
+fn searches() {
+    let inputs = (dtype(), shape(1..=1, 3000), shape(1..=2, LIMIT / 8), (layout(), layout()), values());
+    for_all(40, inputs, |(dtype, len, shape, layouts, values)| {
+        let sorted = layouts.0.sample(cpu(), dtype, &len, values).view.sort_descending(0)?.flip(0)?;
+        let (x, edges) = (layouts.1.sample(cpu(), dtype, &shape, values), elements(&sorted));
+        let places = |precedes: fn(std::cmp::Ordering) -> bool| {
+            let place = |&value| edges.partition_point(|&edge| precedes(order(edge, value))).into();
+            Vec::from_iter(x.elements.iter().map(place))
+        };
+        check("searchsorted", sorted.searchsorted(&x.view), &places(|order| order.is_lt()), Match::Bits);
+        check("searchsorted_right", sorted.searchsorted_right(&x.view), &places(|order| order.is_le()), Match::Bits);
+        Ok(())
+    });
+}
+
+#[test]
 fn the_first_few_of_wide_keys_that_differ_only_in_low_bits() -> xt::Result<()> {
     let values: Vec<i64> = (0..3000).map(|at| (at % 3 - 1) * (i64::MAX - 5000) + at * 7919 % 3000).collect();
     let x = xt::tensor(values);

@@ -100,7 +100,9 @@ unsafe fn extend<S: Simd, T: Lane, F: Fold, const IN_VECTORS: bool>(
         let mut at = inner.saturating_sub(done).min(terms.len());
         crate::runs::copy(totals, terms.as_ptr(), at);
         let lanes = T::Vector::<S>::LEN;
-        while inner >= lanes && at + lanes <= terms.len() {
+        // A load from parts of two recent stores would wait for both to reach the cache.
+        let is_in_vectors = inner.is_multiple_of(lanes) || inner >= 4 * lanes;
+        while is_in_vectors && at + lanes <= terms.len() {
             let (above, term): (T::Vector<S>, _) =
                 (load(simd, totals.add(at).sub(inner)), load(simd, terms.as_ptr().add(at)));
             store(F::vectors(above, term), totals.add(at));

@@ -5,17 +5,32 @@ use xt_core::op::Sort;
 use super::keys::{Bits, Order};
 use crate::input::Input;
 use crate::reader::{Access, Reader, TILE};
-use crate::simd::{vectorized, with_simd};
+use crate::simd::{keep_loop, vectorized, with_simd};
 use crate::threads::{self, Shared};
 
 /// The work grows with the square of the length.
 pub const MAX_LEN: usize = 24;
 
-const ROWS: usize = 32;
-
 /// # Safety
 /// As for [`super::run`].
 pub unsafe fn rows<B: Bits>(sort: &Sort, order: Order<B>, access: &Access, input: Input<'_>, out: Shared) {
+    // SAFETY: as required.
+    unsafe {
+        if const { size_of::<B>() >= 4 } {
+            abreast::<B, 8>(sort, order, access, input, out)
+        } else {
+            abreast::<B, 32>(sort, order, access, input, out)
+        }
+    }
+}
+
+unsafe fn abreast<B: Bits, const ROWS: usize>(
+    sort: &Sort,
+    order: Order<B>,
+    access: &Access,
+    input: Input<'_>,
+    out: Shared,
+) {
     let (count, len) = (input.layout.count(), input.layout.shape[input.layout.shape.len() - 1]);
     let (group, kept) = (TILE / len / ROWS * ROWS, sort.ranks.len());
     // SAFETY: each row has its own results.
@@ -45,19 +60,22 @@ pub unsafe fn rows<B: Bits>(sort: &Sort, order: Order<B>, access: &Access, input
 
 /// Finds the ranks in each column of a block of rows.
 #[inline(always)]
-fn rank<B: Bits>(order: Order<B>, block: &[B], keys: &mut [[B; ROWS]], ranks: &mut [[B; ROWS]]) {
+fn rank<B: Bits, const ROWS: usize>(order: Order<B>, block: &[B], keys: &mut [[B; ROWS]], ranks: &mut [[B; ROWS]]) {
     for (row, elements) in block.chunks_exact(keys.len()).take(ROWS).enumerate() {
         keys.iter_mut().zip(elements).for_each(|(column, &element)| column[row] = element);
     }
     keys.as_flattened_mut().iter_mut().for_each(|key| *key = order.key(*key).0);
-    for (column, (own, ranks)) in keys.iter().zip(ranks).enumerate() {
-        let mut counts = [B::ZERO; ROWS];
-        for (at, other) in keys.iter().enumerate() {
+    // Ranks start as if each row were in order, and each pair that is not corrects both of its own.
+    ranks.iter_mut().zip(0..).for_each(|(ranks, column)| *ranks = [B::truncated(column); ROWS]);
+    for column in 1..keys.len() {
+        let (own, mut counts) = (keys[column], ranks[column]);
+        for (earlier, ranks) in keys[..column].iter().zip(&mut *ranks) {
             for row in 0..ROWS {
-                let precedes = (other[row] < own[row]) | ((at < column) & (other[row] == own[row]));
-                counts[row] = counts[row].plus(B::truncated(precedes.into()));
+                let is_swapped = B::truncated((own[row] < earlier[row]).into());
+                (counts[row], ranks[row]) = (counts[row].minus(is_swapped), ranks[row].plus(is_swapped));
             }
+            keep_loop();
         }
-        *ranks = counts;
+        ranks[column] = counts;
     }
 }

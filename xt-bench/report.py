@@ -1,5 +1,6 @@
-"""Turns `compare.py --json` results into the table and the chart of the manual: `report.py CHART.svg RUN.json..`.
+"""Turns `compare.py --json` results into the table and the chart of the manual.
 
+Call it as `report.py CHART.svg LIMITS.txt RUN.json..`, where the text is what `xt-limits` printed on that machine.
 With several runs, each figure is their geometric mean.
 """
 
@@ -12,12 +13,19 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
+from limits import Limits
+
 ROW, LEFT, OCTAVE = 24, 250, 110
 
 
 def fastest_peer(row: dict[str, Any]) -> str:
     peers: dict[str, float] = {n: ns for n, ns in row["ns"].items() if not n.startswith("xt") and n not in row["wrong"]}
     return min(peers, key=lambda name: peers[name])
+
+
+def our_time(row: dict[str, Any]) -> float:
+    ours: list[float] = [ns for name, ns in row["ns"].items() if name.startswith("xt")]
+    return min(ours)
 
 
 def chart(ratios: dict[str, float]) -> str:
@@ -41,15 +49,18 @@ def chart(ratios: dict[str, float]) -> str:
 
 
 def main() -> None:
-    runs = [json.loads(Path(path).read_text()) for path in sys.argv[2:]]
+    limits = Limits.parse(Path(sys.argv[2]).read_text())
+    runs = [json.loads(Path(path).read_text()) for path in sys.argv[3:]]
     groups: dict[str, list[tuple[float, float, str]]] = {}
     for rows in zip(*runs, strict=True):
         best, eager = (geometric_mean(row[key] for row in rows) for key in ("vs_best", "vs_eager"))
         peers = [fastest_peer(row) for row in rows]
-        text = f"`{rows[0]['name']}` {best:.2f} ({max(sorted(peers), key=peers.count)})"
+        share = geometric_mean(limits.least_ns(row) / our_time(row) for row in rows)
+        text = f"`{rows[0]['name']}` {best:.2f} ({max(sorted(peers), key=peers.count)}; {share:.0%})"
         groups.setdefault(rows[0]["group"], []).append((best, eager, text))
     ratios = {group: geometric_mean(entry[0] for entry in entries) for group, entries in groups.items()}
-    print("| group | fastest peer | eager peers | each workload, and its fastest peer |\n| --- | --- | --- | --- |")
+    print("| group | fastest peer | eager peers | each workload (its fastest peer; xt's share of the limit) |")
+    print("| --- | --- | --- | --- |")
     for group, entries in groups.items():
         eager = geometric_mean(entry[1] for entry in entries)
         print(f"| {group} | {ratios[group]:.2f}x | {eager:.2f}x | {', '.join(entry[2] for entry in entries)} |")

@@ -36,6 +36,13 @@ def fits(is_double: bool) -> list[Fit]:
     return [
         Fit("EXP", "`(exp(r) - 1 - r) / r^2`, for `|r| < 0.35`", lambda r: mp.hyp1f1(1, 3, r) / 2, (-0.35, 0.35), 0.3),
         Fit(
+            "TANH",
+            "`(tanh(r) - r) / r^3` in `r^2`, for `|r| < 0.175`",
+            of_square(lambda r: (mp.tanh(r) - r) / r**3),
+            (0, 0.0306),
+            0.03,
+        ),
+        Fit(
             "LOG",
             "`(2 atanh(s) - 2s) / s^3` in `s^2`, for `|s| < 0.172`",
             lambda z: 2 * mp.hyp2f1(1, 1.5, 2.5, z) / 3,

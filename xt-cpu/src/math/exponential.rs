@@ -61,11 +61,15 @@ pub fn cosh<F: Real>(x: F) -> (F, bool) {
     (half + F::of(0.25) / half, true)
 }
 
+/// By the rule for a sum, with `|x| = k ln 2 / 2 + r`, where the first part's `tanh` is `(2^k - 1) / (2^k + 1)`.
 #[inline(always)]
 pub fn tanh<F: Real>(x: F) -> (F, bool) {
-    let twice = x.abs() + x.abs();
-    let excess = moderate_expm1(if twice > F::of(40.0) { F::of(40.0) } else { twice });
-    ((excess / (excess + F::of(2.0))).copysign(x), true)
+    let size = if x.abs() > F::of(20.0) { F::of(20.0) } else { x.abs() };
+    let rounded = size.fma(F::of(2.0 * LOG2_E), F::ROUNDER);
+    let r = (rounded - F::ROUNDER).fma(F::of(-0.5) * F::LN_2[0], size);
+    let rest = (r * r * r).fma((r * r).polynomial(F::TANH), r);
+    let (below, above) = (rounded.power_of_two() - F::ONE, rounded.power_of_two() + F::ONE);
+    ((rest.fma(above, below) / rest.fma(below, above)).copysign(x), true)
 }
 
 #[inline(always)]

@@ -62,8 +62,18 @@ pub trait Real: Lane + Coefficients + Neg<Output = Self> {
 
     #[inline(always)]
     fn polynomial(self, coefficients: &[Self]) -> Self {
-        let mut value = coefficients[0];
-        for &coefficient in &coefficients[1..] {
+        let (mut value, mut rest) = (coefficients[0], &coefficients[1..]);
+        if Self::IS_DOUBLE && coefficients.len() >= 12 {
+            // Each step waits for the last, so a long one goes two terms at a time. The largest terms, whose rounding
+            // counts, come singly.
+            let square = self * self;
+            while let [first, second, later @ ..] = rest
+                && later.len() >= 2
+            {
+                (value, rest) = (value.fma(square, first.fma(self, *second)), later);
+            }
+        }
+        for &coefficient in rest {
             value = value.fma(self, coefficient);
         }
         value

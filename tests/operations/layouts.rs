@@ -58,7 +58,7 @@ fn a_write_to_a_result_that_repeats_changes_one_place() -> Result<()> {
 }
 
 #[test]
-fn joins_of_transposed_tensors_lie_in_their_order() -> Result<()> {
+fn narrow_joins_of_transposed_tensors_lie_in_their_order() -> Result<()> {
     let joins: [Operation; 4] = [
         |x| x.pad(&[[1, 2], [0, 3], [4, 0]], 7),
         |x| xt::concatenate([x, &x.index(ix![.., 1..])?, x], 1),
@@ -66,7 +66,7 @@ fn joins_of_transposed_tensors_lie_in_their_order() -> Result<()> {
         |x| x.delete(2, 0),
     ];
     for (order, back) in [([2, 1, 0], [2, 1, 0]), ([1, 2, 0], [2, 0, 1]), ([0, 2, 1], [0, 2, 1])] {
-        let x = numbers(Int32, &[6, 40, 5])?.permute(order)?;
+        let x = numbers(Int32, &[6, 7, 5])?.permute(order)?;
         for join in joins {
             let joined = join(&x)?;
             assert_eq!(joined, join(&x.contiguous()?)?);

@@ -88,6 +88,11 @@ pub const fn has_masks<S: Simd>(width: usize) -> bool {
     cfg!(target_arch = "x86_64") && (vector_bytes::<S>() == 64 || vector_bytes::<S>() == 32 && width >= 4)
 }
 
+/// Whether no instruction converts a vector of 64-bit integers to floats.
+pub const fn lacks_wide_conversions<S: Simd>() -> bool {
+    cfg!(target_arch = "x86_64") && vector_bytes::<S>() < 64
+}
+
 /// Keeps the compiler from rewriting the loop that calls this. It costs no instruction.
 #[inline(always)]
 pub fn keep_loop() {

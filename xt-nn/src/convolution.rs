@@ -83,7 +83,7 @@ impl<const N: usize> Pool<N> {
     ) -> Result<(Tensor, impl DoubleEndedIterator<Item = Window> + use<'_, N>)> {
         let mut widths = vec![[0; 2]; x.ndim()];
         widths[first..first + N].copy_from_slice(&self.padding.map(|width| [width; 2]));
-        let padded = if self.padding == [0; N] { x.clone() } else { x.pad(&widths, fill)? };
+        let padded = if self.padding == [0; N] { x.clone() } else { x.pad(&widths, fill)?.contiguous()? };
         let window = move |at: usize| Window {
             axis: first + at,
             size: self.size[at],

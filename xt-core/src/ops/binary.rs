@@ -76,7 +76,7 @@ fn promoted(function: Binary, a: Arg<'_>, b: Arg<'_>) -> Result<Tensor> {
     };
     let meeting = Meeting::new(name, &[&a, &b], |dtype| computed_in(function, dtype))?;
     match (function, b) {
-        (Binary::Pow, Arg::Scalar(power)) if [2.0, 3.0, 4.0].contains(&power.to_f64()) => {
+        (Binary::Pow, Arg::Scalar(power)) if is_multiplied(power.to_f64(), meeting.dtype) => {
             small_power(&*a.meet(name, &meeting)?, power.to_f64() as u32)
         }
         (_, b) => combine(primitive_for(function, meeting.dtype), a.meet(name, &meeting)?, b.meet(name, &meeting)?),
@@ -105,9 +105,16 @@ fn small_power(base: &Tensor, power: u32) -> Result<Tensor> {
         return times(base, base);
     }
     base.computing_wide(|wide| {
-        let square = times(wide, wide)?;
-        times(&square, if power == 3 { wide } else { &square })
+        (0..power.ilog2()).rev().try_fold(wide.clone(), |part, bit| {
+            let square = times(&part, &part)?;
+            if power >> bit & 1 == 1 { times(&square, wide) } else { Ok(square) }
+        })
     })
+}
+
+/// Whether a power is taken by multiplying. For floats, one past the fourth would be rounded too often.
+fn is_multiplied(power: f64, dtype: DType) -> bool {
+    power.fract() == 0.0 && (2.0..=if dtype.is_float() { 4.0 } else { 16.0 }).contains(&power)
 }
 
 /// Changes `target` to the result of a function of it and `other`, keeping its dtype and shape.

@@ -163,12 +163,12 @@ impl Tensor {
         weights.to_dtype(dtype).and_then(|weights| weights.computing_wide(tally)).map_err(|error| error.within(name))
     }
 
-    /// As `uint64`, a tensor that must hold integers from 0 up. A negative one becomes huge, so that finding the
-    /// greatest, or the sum, shows it too.
+    /// In an unsigned dtype, a tensor that must hold integers from 0 up. A negative one becomes huge, so that finding
+    /// the greatest, or the sum, shows it too.
     pub(super) fn naturals(&self, name: &'static str, what: &str) -> Result<Self> {
         ensure!(!self.dtype().is_float(), DType, name, "the {what} must be integers, but are {}", self.dtype());
         self.check_known(name, OUTSIDE_JIT)?;
-        self.to_dtype(DType::UInt64)
+        self.to_dtype(if self.dtype().is_unsigned() { self.dtype() } else { DType::UInt64 })
     }
 
     /// Checks that no element is negative, given a bound on the [`naturals`](Self::naturals).

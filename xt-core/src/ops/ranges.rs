@@ -110,7 +110,7 @@ impl Maker {
 
     fn spaced(&self, name: &'static str, start: f64, stop: f64, num: usize) -> Result<Tensor> {
         check_size(name, &[num], DType::Float64)?;
-        let (indices, last) = (Tensor::iota(self.device, &[num])?, num.max(2) - 1);
+        let (indices, last) = (Tensor::iota(self.device, &[num])?.to_dtype(DType::Float64)?, num.max(2) - 1);
         // Halving keeps the width finite for any finite ends.
         let scale = if (stop - start).is_finite() { 1.0 } else { 2.0 };
         let step = (stop / scale - start / scale) / last as f64;

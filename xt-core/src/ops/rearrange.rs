@@ -101,7 +101,7 @@ impl Tensor {
         let (tensor, axis) = self.along(name, axis)?;
         let size = tensor.shape()[axis];
         let counts = counts.expanded(name, &[size])?;
-        let naturals = counts.naturals(name, "counts")?.contiguous()?;
+        let naturals = counts.naturals(name, "counts")?.to_dtype(DType::UInt64)?.contiguous()?;
         let each_count = |visit: &mut dyn FnMut(&[[u8; 8]])| {
             bytes::drain(name, &naturals, &mut |counts| {
                 visit(counts.as_chunks().0);

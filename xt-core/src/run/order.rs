@@ -9,6 +9,9 @@ use crate::layout::Layout;
 use crate::op::{Elementwise, Op};
 use crate::shape::{Dims, copied, inverse};
 
+/// A join into longer rows transposes as it copies, at little cost.
+const SHORT_ROW: usize = 16;
+
 pub(super) type Run = fn(Op, &[&Value]) -> Result<Value>;
 
 /// Runs a primitive on its operands' axes in another order, if all of them lie in memory so. The result does too.
@@ -17,7 +20,8 @@ pub(super) fn in_memory_order(op: &Op, inputs: &[&Value], run: Run) -> Option<Re
     let may_move = match op {
         Op::Elementwise(Elementwise::Cast(dtype)) => *dtype != inputs[0].cell.dtype,
         Op::Elementwise(op) => !depends_on_position(*op),
-        _ => matches!(op, Op::Reduce(..) | Op::Scan(..) | Op::Assemble(_)),
+        Op::Assemble(assembly) => assembly.shape.last().is_some_and(|&row| row < SHORT_ROW),
+        _ => matches!(op, Op::Reduce(..) | Op::Scan(..)),
     };
     let transposed = inputs.iter().filter(|_| may_move).find(|input| !descends(&input.layout))?;
     reordered(op, inputs, &transposed.layout, run)

@@ -6,7 +6,7 @@ use xt_core::element::{integer_to_odd, round_to_odd};
 
 use super::{Loop, each};
 use crate::lane::{Lane, with_lane, with_ring, with_type, with_word};
-use crate::simd::with_simd;
+use crate::simd::{lacks_wide_conversions, with_simd};
 
 #[allow(clippy::unnecessary_cast, reason = "the tables include each type with itself")]
 pub fn between<S: Simd>(simd: S, from: DType, to: DType) -> Loop {
@@ -16,6 +16,7 @@ pub fn between<S: Simd>(simd: S, from: DType, to: DType) -> Loop {
     match (from, to) {
         (_, Bool) => with_ring!(from, T => each!(simd, |x: T| u8::from(x != T::ZERO))),
         (_, Float32) => with_lane!(from, T => each!(simd, |x: T| x as f32)),
+        (Int64, Float64) if lacks_wide_conversions::<S>() => each!(simd, |x: i64| by_halves(x)),
         (_, Float64) => with_lane!(from, T => each!(simd, |x: T| x as f64)),
         (Float32, _) => from_float::<S, f32>(simd, to),
         (Float64, _) => from_float::<S, f64>(simd, to),
@@ -25,6 +26,15 @@ pub fn between<S: Simd>(simd: S, from: DType, to: DType) -> Loop {
         _ => with_type!(from, T => with_word!(to.size(), U => each!(simd, |x: T| x as U)),
             Bool | UInt8 => u8, UInt16 => u16, UInt32 => u32, Int8 => i8, Int16 => i16, Int32 => i32),
     }
+}
+
+/// The same as `as`. Each half of the bits becomes a float by a bit pattern, and only their sum is rounded.
+#[inline(always)]
+fn by_halves(x: i64) -> f64 {
+    const LOW: f64 = (1u64 << 52) as f64;
+    const HIGH: f64 = (1u128 << 84) as f64;
+    let high = f64::from_bits(HIGH.to_bits() | (x ^ i64::MIN) as u64 >> 32) - (HIGH + LOW - i64::MIN as f64);
+    high + f64::from_bits(LOW.to_bits() | x as u64 & 0xffff_ffff)
 }
 
 /// The same as `as`, which the compiler does not vectorise.

@@ -18,7 +18,7 @@ const PREFETCH_BYTES: usize = 24 << 20;
 
 /// Steps that pass values to each other take at most this many `float32` elements at a time, or more of narrower ones,
 /// so that those stay in the first-level cache.
-const STRETCH: usize = 640;
+const STRETCH: usize = 1280;
 
 /// The program of a stage of `len` elements, which stores some instructions' values.
 pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> Program {

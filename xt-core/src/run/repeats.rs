@@ -12,7 +12,7 @@ use crate::shape::{check_size, count};
 /// Fewer elements take less time than it does to find their repeats.
 const MIN_LEN: usize = 2048;
 
-/// An elementwise step must save this many additions an element, since its repeats may take a copy to write out.
+/// A quick step must save this many additions an element, since its repeats may take a copy to write out.
 const MIN_SAVING: usize = 8;
 
 /// Runs a primitive on one position of each axis along which all its operands repeat. The result repeats there too.
@@ -36,7 +36,11 @@ fn collapsed(op: &Op, inputs: &[&Value], run: Run) -> Option<Result<Value>> {
     let repeats = |axis: usize| !needed.contains(&axis) && inputs.iter().all(|input| input.layout.strides[axis] == 0);
     let mut distinct = shape.clone();
     (0..shape.len()).filter(|&axis| repeats(axis)).for_each(|axis| distinct[axis] = 1);
-    let least = if let Op::Elementwise(op) = op { MIN_SAVING / op.cost().max(1) } else { 0 };
+    let least = match op {
+        Op::Elementwise(op) => MIN_SAVING / op.cost().max(1),
+        Op::Scan(..) => MIN_SAVING / 2,
+        _ => 0,
+    };
     let is_worthwhile = count(shape) / count(&distinct) >= least.max(2);
     // Constants take no memory to read, and fuse with whatever follows.
     if !is_worthwhile || inputs.iter().all(|input| input.layout.is_repeated()) {

@@ -57,6 +57,14 @@ fn reductions_along_every_kind_of_axis() {
 }
 
 #[test]
+fn a_broadcast_is_reduced_and_sorted_once() {
+    agrees([&normal64(1, [1, 70])], |[row]| {
+        let x = row.broadcast_to([40, 70])?;
+        Ok([x.sum(0)?, x.sum(..)?, x.exp().max(0)?, x.argmin(0)?, x.sort(1)?, x.transpose().cumsum(0)?])
+    });
+}
+
+#[test]
 fn the_first_nan_wins_across_blocks() -> Result<()> {
     let mut x = normal(1, [50_000]);
     x.assign(ix![tensor![45_000, 20_001]], f64::NAN)?;

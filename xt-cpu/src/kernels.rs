@@ -102,7 +102,8 @@ impl AxisOps for Cpu {
             sort::run(order, input(&x, start), start)
         }
         fn search(right: bool, sorted: Operand<'_>, values: Operand<'_>; out at start) {
-            sort::search(right, input(&sorted, start), input(&values, start), start)
+            sort::search(right, input(&sorted, start), input(&values, start), start);
+            Ok(())
         }
     }
 }

@@ -7,7 +7,7 @@ use fearless_simd::{Level, Simd};
 /// The widest level that the processor has and `XT_SIMD` allows.
 pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
     let found = Level::new();
-    match std::env::var("XT_SIMD").unwrap_or_default().as_str() {
+    match cap().as_str() {
         "" | "avx512" => found,
         #[cfg(target_arch = "x86_64")]
         "avx2" => found.as_avx2().map_or(found, Level::Avx2),
@@ -19,18 +19,39 @@ pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
     }
 });
 
+/// Whether the processor has the part of AVX-512 that products need, and `XT_SIMD` allows it.
+#[cfg(target_arch = "x86_64")]
+pub static HAS_BASIC_AVX512: LazyLock<bool> = LazyLock::new(|| {
+    is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq") && matches!(&*cap(), "" | "avx512")
+});
+
+fn cap() -> String {
+    std::env::var("XT_SIMD").unwrap_or_default()
+}
+
 /// The instructions in use: `avx512`, `avx2`, or `portable`, which is NEON on ARM and SSE2 on x86-64.
 pub fn simd_level() -> &'static str {
-    with_simd!(simd => ["portable", "avx2", "avx512"][vector_bytes_of(simd) / 32])
+    ["portable", "avx2", "avx512"][level_bytes() / 32]
+}
+
+/// The bytes in a vector of the level in use.
+#[inline]
+pub fn level_bytes() -> usize {
+    with_simd!(simd => vector_bytes_of(simd))
 }
 
 /// Evaluates an expression with a name bound to the token of the level in use.
 #[cfg(target_arch = "x86_64")]
 macro_rules! with_simd {
     ($simd:ident => $body:expr) => {
+        with_simd!([Avx512 Avx2] $simd => $body)
+    };
+    (below_avx512, $simd:ident => $body:expr) => {
+        with_simd!([Avx2] $simd => $body)
+    };
+    ([$($level:ident)*] $simd:ident => $body:expr) => {
         match *$crate::simd::LEVEL {
-            fearless_simd::Level::Avx512($simd) => $body,
-            fearless_simd::Level::Avx2($simd) => $body,
+            $(fearless_simd::Level::$level($simd) => $body,)*
             level => {
                 let $simd = level.as_sse2().expect("x86-64 has SSE2");
                 $body
@@ -41,7 +62,7 @@ macro_rules! with_simd {
 
 #[cfg(not(target_arch = "x86_64"))]
 macro_rules! with_simd {
-    ($simd:ident => $body:expr) => {
+    ($(below_avx512,)? $simd:ident => $body:expr) => {
         fearless_simd::dispatch!(*$crate::simd::LEVEL, $simd => $body)
     };
 }

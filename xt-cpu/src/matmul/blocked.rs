@@ -51,17 +51,18 @@ pub enum Method {
 
 impl Product {
     pub fn has_short_dots(&self) -> bool {
-        let Self { micro: &Micro { dtype, lanes, .. }, a, m, k, n, .. } = *self;
+        let Self { micro, a, m, k, n, .. } = *self;
+        let (dtype, lanes) = (micro.dtype, micro.narrow_lanes());
         let is_short = if k < lanes { a.row == k as isize } else { k <= SHORT_VECTORS * lanes };
         n == 1 && m >= 32 && a.column == 1 && is_short && dtype.is_float()
     }
 
     pub fn method(&self) -> Method {
-        let Micro { dtype, width, lanes, .. } = *self.micro;
+        let Micro { dtype, width, .. } = *self.micro;
         let is_wide = self.n * width > 1024 && self.k * self.n * width > 8 * NEAR_BYTES;
         if self.has_short_dots() {
             Method::ShortDots
-        } else if self.n <= 2 && self.a.column == 1 && self.k >= lanes {
+        } else if self.n <= 2 && self.a.column == 1 && self.k >= self.micro.narrow_lanes() {
             Method::Dots
         } else if self.m == 1 && self.b.column == 1 && is_wide && dtype.is_float() {
             Method::Streamed

@@ -5,13 +5,14 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use xt_core::DType;
 
+use super::unit::{Native, Unit};
 use crate::copy::Plane;
 use crate::fold::new_lanes;
-use crate::lane::{Lane, load, load_part, store, store_part, with_total};
-use crate::simd::{has_masks, prefetch, registers, vector_bytes, vectorized, with_simd};
+use crate::lane::{Lane, load, with_total};
+use crate::simd::{level_bytes, prefetch, vectorized, with_simd};
 use crate::threads::Shared;
 
-/// What the loops suit, for one dtype of 32 or 64 bits at the level in use.
+/// What the loops suit, for one dtype of 32 or 64 bits on this processor.
 #[derive(Clone, Copy)]
 pub struct Micro {
     pub dtype: DType,
@@ -23,23 +24,44 @@ pub struct Micro {
     pub has_masks: bool,
 }
 
+/// Returns an expression, with a name bound to the best unit for a dtype and a number of columns.
+macro_rules! with_unit {
+    ($dtype:expr, $columns:expr, $unit:ident => $body:expr) => {
+        with_total!($dtype, T => {
+            #[cfg(target_arch = "x86_64")]
+            if let Some($unit) = super::unit::Avx512::<T>::for_rows($columns) {
+                return $body;
+            }
+            with_simd!(below_avx512, simd => {
+                let $unit = Native::<_, T>::new(simd);
+                $body
+            })
+        })
+    };
+}
+
 impl Micro {
     #[inline]
     pub fn of(dtype: DType) -> &'static Self {
-        fn at<S: Simd>(_: S, dtype: DType) -> &'static Micro {
-            const fn new<S: Simd>(dtype: DType, width: usize) -> Micro {
-                let (lanes, vectors) = (vector_bytes::<S>() / width, tile_vectors::<S>());
-                Micro { dtype, width, lanes, vectors, has_masks: has_masks::<S>(width) }
+        fn at<U: Unit>(_: U, dtype: DType) -> &'static Micro {
+            const fn new<U: Unit>(dtype: DType) -> Micro {
+                let width = size_of::<U::Element>();
+                Micro { dtype, width, lanes: U::LANES, vectors: U::VECTORS, has_masks: U::HAS_MASKS }
             }
             match dtype {
-                DType::Float32 => &const { new::<S>(DType::Float32, 4) },
-                DType::Float64 => &const { new::<S>(DType::Float64, 8) },
+                DType::Float32 => &const { new::<U>(DType::Float32) },
+                DType::Float64 => &const { new::<U>(DType::Float64) },
                 // Wrapping arithmetic does not depend on the sign.
-                DType::Int32 | DType::UInt32 => &const { new::<S>(DType::UInt32, 4) },
-                _ => &const { new::<S>(DType::UInt64, 8) },
+                DType::Int32 | DType::UInt32 => &const { new::<U>(DType::UInt32) },
+                _ => &const { new::<U>(DType::UInt64) },
             }
         }
-        with_simd!(simd => at(simd, dtype))
+        with_unit!(dtype, usize::MAX, unit => at(unit, dtype))
+    }
+
+    /// The elements in a vector of dot products and of narrow strips, which may be half of a tile's.
+    pub fn narrow_lanes(&self) -> usize {
+        level_bytes() >> self.width.trailing_zeros()
     }
 
     /// The most columns of a strip.
@@ -56,10 +78,6 @@ impl Micro {
     pub fn padded(&self, len: usize) -> usize {
         self.vectors_for(len) * self.lanes
     }
-}
-
-const fn tile_vectors<S: Simd>() -> usize {
-    registers::<S>() / 8
 }
 
 /// The rows of a tile.
@@ -89,55 +107,58 @@ pub struct Strip {
 /// The matrices must be valid.
 pub unsafe fn strip(dtype: DType, strip: &Strip, rows: usize) {
     #[inline(always)]
-    unsafe fn of<S: Simd, T: Lane>(simd: S, strip: &Strip, rows: usize) {
+    unsafe fn of<U: Unit>(unit: U, strip: &Strip, rows: usize) {
         // SAFETY: as required.
         unsafe {
-            if const { has_masks::<S>(size_of::<T>()) } && !strip.columns.is_multiple_of(T::Vector::<S>::LEN) {
-                by_width::<S, T, true>(simd, strip, rows)
+            if const { U::HAS_MASKS } && !strip.columns.is_multiple_of(U::LANES) {
+                by_width::<U, true>(unit, strip, rows)
             } else {
-                by_width::<S, T, false>(simd, strip, rows)
+                by_width::<U, false>(unit, strip, rows)
             }
         }
     }
     // SAFETY: as required.
-    with_simd!(simd => with_total!(dtype, T => unsafe { of::<_, T>(simd, strip, rows) }))
+    with_unit!(dtype, strip.columns, unit => unsafe { of(unit, strip, rows) })
 }
 
 /// With `MASKED`, the last vector of each row is partial, and is read and written by a mask.
 #[inline(always)]
-unsafe fn by_width<S: Simd, T: Lane, const MASKED: bool>(simd: S, strip: &Strip, rows: usize) {
+unsafe fn by_width<U: Unit, const MASKED: bool>(unit: U, strip: &Strip, rows: usize) {
     // SAFETY: the caller's matrices are valid.
     unsafe {
-        match strip.columns.div_ceil(T::Vector::<S>::LEN) {
-            1 => in_tiles::<S, T, 1, 8, MASKED>(simd, strip, rows),
-            3 if const { tile_vectors::<S>() == 4 } => in_tiles::<S, T, 3, TILE_ROWS, MASKED>(simd, strip, rows),
-            4 if const { tile_vectors::<S>() == 4 } => in_tiles::<S, T, 4, TILE_ROWS, MASKED>(simd, strip, rows),
-            _ => in_tiles::<S, T, 2, TILE_ROWS, MASKED>(simd, strip, rows),
+        match strip.columns.div_ceil(U::LANES) {
+            1 => in_tiles::<U, 1, 8, MASKED>(unit, strip, rows),
+            3 if const { U::VECTORS == 4 } => in_tiles::<U, 3, TILE_ROWS, MASKED>(unit, strip, rows),
+            4 if const { U::VECTORS == 4 } => in_tiles::<U, 4, TILE_ROWS, MASKED>(unit, strip, rows),
+            _ => in_tiles::<U, 2, TILE_ROWS, MASKED>(unit, strip, rows),
         }
     }
 }
 
 #[inline(never)]
-unsafe fn in_tiles<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize, const MASKED: bool>(
-    simd: S,
+unsafe fn in_tiles<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKED: bool>(
+    unit: U,
     strip: &Strip,
     rows: usize,
 ) {
     // SAFETY: each tile is within the caller's rows.
-    vectorized!(simd, unsafe {
-        let mut row = 0;
-        while row < rows {
-            if let Some(terms) = strip.foreseen {
-                foresee::<T>(strip, row..row + ROWS, terms);
+    unit.enabled(
+        #[inline(always)]
+        || unsafe {
+            let mut row = 0;
+            while row < rows {
+                if let Some(terms) = strip.foreseen {
+                    foresee::<U::Element>(strip, row..row + ROWS, terms);
+                }
+                row += match rows - row {
+                    1 => tile::<U, VECTORS, 1, MASKED>(unit, strip, row),
+                    2 | 3 => tile::<U, VECTORS, 2, MASKED>(unit, strip, row),
+                    left if left < ROWS || left == ROWS + 2 => tile::<U, VECTORS, 4, MASKED>(unit, strip, row),
+                    _ => tile::<U, VECTORS, ROWS, MASKED>(unit, strip, row),
+                };
             }
-            row += match rows - row {
-                1 => tile::<S, T, VECTORS, 1, MASKED>(simd, strip, row),
-                2 | 3 => tile::<S, T, VECTORS, 2, MASKED>(simd, strip, row),
-                left if left < ROWS || left == ROWS + 2 => tile::<S, T, VECTORS, 4, MASKED>(simd, strip, row),
-                _ => tile::<S, T, VECTORS, ROWS, MASKED>(simd, strip, row),
-            };
-        }
-    });
+        },
+    );
 }
 
 /// Asks for a tile of `c`, which is needed when its sums are done, and for some terms of the same rows of the next
@@ -153,48 +174,47 @@ fn foresee<T>(strip: &Strip, rows: Range<usize>, [first, end]: [usize; 2]) {
 
 /// Computes one tile in registers, and returns its rows.
 #[inline(always)]
-unsafe fn tile<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize, const MASKED: bool>(
-    simd: S,
+unsafe fn tile<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKED: bool>(
+    unit: U,
     strip: &Strip,
     first: usize,
 ) -> usize {
     let Strip { a, b, c, depth, columns, accumulates, .. } = *strip;
-    let (lanes, zero) = (T::Vector::<S>::LEN, T::Vector::<S>::splat(simd, T::ZERO));
+    let (lanes, zero) = (U::LANES, unit.splat(Lane::ZERO));
     let (mut sums, last) = ([[zero; VECTORS]; ROWS], columns - (VECTORS - 1) * lanes);
-    let (mut left, mut right) = (a.at::<T>(first, 0), b.at::<T>(0, 0));
+    let (mut left, mut right) = (a.at::<U::Element>(first, 0), b.at::<U::Element>(0, 0));
     // SAFETY: every position is in the strip.
     unsafe {
         for _ in 0..depth {
             let mut line = [zero; VECTORS];
             for (at, vector) in line.iter_mut().enumerate() {
                 let from = right.add(at * lanes);
-                *vector = if MASKED && at + 1 == VECTORS { load_part(simd, from, last) } else { load(simd, from) };
+                *vector = if MASKED && at + 1 == VECTORS { unit.load_part(from, last) } else { unit.load(from) };
             }
             for (row, sums) in sums.iter_mut().enumerate() {
-                let factor = T::Vector::<S>::splat(simd, *left.offset(row as isize * a.row));
+                let factor = unit.splat(*left.offset(row as isize * a.row));
                 for (sum, &vector) in sums.iter_mut().zip(&line) {
-                    *sum = T::multiply_add::<S>(factor, vector, *sum);
+                    *sum = unit.multiply_add(factor, vector, *sum);
                 }
             }
             (left, right) = (left.wrapping_offset(a.column), right.wrapping_offset(b.row));
         }
-        let (is_whole, mut partial) =
-            (if has_masks::<S>(size_of::<T>()) { !MASKED } else { last == lanes }, [zero; ROWS]);
+        let (is_whole, mut partial) = (if U::HAS_MASKS { !MASKED } else { last == lanes }, [zero; ROWS]);
         for (row, sums) in sums.iter().enumerate() {
             for (at, &sum) in sums.iter().enumerate() {
-                let to = c.at::<T>(first + row, 0).add(at * lanes);
+                let to = c.at::<U::Element>(first + row, 0).add(at * lanes);
                 if at + 1 < VECTORS || is_whole {
-                    store(if accumulates { sum + load::<S, T::Vector<S>>(simd, to) } else { sum }, to);
+                    unit.store(if accumulates { unit.add(sum, unit.load(to)) } else { sum }, to);
                 } else {
                     partial[row] = sum;
                 }
             }
         }
-        let rest = c.from(first, (VECTORS - 1) * lanes, size_of::<T>());
+        let rest = c.from(first, (VECTORS - 1) * lanes, size_of::<U::Element>());
         if MASKED {
-            write_parts(&partial, rest, last, accumulates);
+            write_parts(unit, &partial, rest, last, accumulates);
         } else if !is_whole {
-            write_parts_slowly(&partial, rest, last, accumulates);
+            write_parts_slowly(unit, &partial, rest, last, accumulates);
         }
     }
     ROWS
@@ -202,21 +222,24 @@ unsafe fn tile<S: Simd, T: Lane, const VECTORS: usize, const ROWS: usize, const 
 
 /// Writes the first `count` lanes of a vector to each row.
 #[inline(always)]
-unsafe fn write_parts<S: Simd, V: SimdBase<S>>(rows: &[V], c: Plane, count: usize, accumulates: bool) {
+unsafe fn write_parts<U: Unit>(unit: U, rows: &[U::Vector], c: Plane, count: usize, accumulates: bool) {
     for (row, &sums) in rows.iter().enumerate() {
         let to = c.at(row, 0);
         // SAFETY: the caller's rows have that many columns left.
         unsafe {
-            store_part(if accumulates { sums + load_part::<S, V>(sums.token(), to, count) } else { sums }, to, count)
+            unit.store_part(if accumulates { unit.add(sums, unit.load_part(to, count)) } else { sums }, to, count)
         }
     }
 }
 
 /// Without masks, that takes too much code to repeat in each tile.
 #[inline(never)]
-unsafe fn write_parts_slowly<S: Simd, V: SimdBase<S>>(rows: &[V], c: Plane, count: usize, accumulates: bool) {
+unsafe fn write_parts_slowly<U: Unit>(unit: U, rows: &[U::Vector], c: Plane, count: usize, accumulates: bool) {
     // SAFETY: as above.
-    vectorized!(rows[0].token(), unsafe { write_parts(rows, c, count, accumulates) });
+    unit.enabled(
+        #[inline(always)]
+        || unsafe { write_parts(unit, rows, c, count, accumulates) },
+    );
 }
 
 /// The dot products of `rows` contiguous rows of `a` with a contiguous vector, of at least a SIMD vector's length.

@@ -5,6 +5,7 @@ mod micro;
 mod narrow;
 mod streamed;
 mod tiny;
+mod unit;
 
 use xt_core::Result;
 use xt_core::layout::Layout;
@@ -129,7 +130,7 @@ impl Product {
     /// Whether the transposed product is quicker. Vectors run along the rows of `b`, so those should be long and
     /// need no transposing.
     fn is_better_flipped(&self) -> bool {
-        let lanes = self.micro.lanes;
+        let lanes = self.micro.narrow_lanes();
         // In multiplications of one element: the padded tiles, and moving what must be transposed.
         let time = |a: Plane, b: Plane, m: usize, n: usize| {
             if (Self { a, m, n, ..*self }).has_short_dots() {
@@ -139,7 +140,7 @@ impl Product {
                 return m * n * (self.k + 4 * lanes) * 4;
             }
             self.k
-                * (m * self.micro.padded(n)
+                * (m * n.next_multiple_of(lanes)
                     + if b.column == 1 {
                         0
                     } else if n.min(self.k) < 16 {

@@ -26,6 +26,7 @@ mod runs;
 mod scan;
 mod simd;
 mod sort;
+mod target;
 mod threads;
 
 use xt_core::{Device, Result, Tensor};

@@ -19,13 +19,8 @@ pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
     }
 });
 
-/// Whether the processor has the part of AVX-512 that products need, and `XT_SIMD` allows it.
-#[cfg(target_arch = "x86_64")]
-pub static HAS_BASIC_AVX512: LazyLock<bool> = LazyLock::new(|| {
-    is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq") && matches!(&*cap(), "" | "avx512")
-});
-
-fn cap() -> String {
+/// What `XT_SIMD` allows.
+pub fn cap() -> String {
     std::env::var("XT_SIMD").unwrap_or_default()
 }
 
@@ -44,10 +39,10 @@ pub fn level_bytes() -> usize {
 #[cfg(target_arch = "x86_64")]
 macro_rules! with_simd {
     ($simd:ident => $body:expr) => {
-        with_simd!([Avx512 Avx2] $simd => $body)
+        $crate::simd::with_simd!([Avx512 Avx2] $simd => $body)
     };
     (below_avx512, $simd:ident => $body:expr) => {
-        with_simd!([Avx2] $simd => $body)
+        $crate::simd::with_simd!([Avx2] $simd => $body)
     };
     ([$($level:ident)*] $simd:ident => $body:expr) => {
         match *$crate::simd::LEVEL {
@@ -107,11 +102,6 @@ pub const fn has_shuffles<S: Simd>() -> bool {
 /// Whether one instruction loads or stores part of a vector of elements of this width.
 pub const fn has_masks<S: Simd>(width: usize) -> bool {
     cfg!(target_arch = "x86_64") && (vector_bytes::<S>() == 64 || vector_bytes::<S>() == 32 && width >= 4)
-}
-
-/// Whether no instruction converts a vector of 64-bit integers to floats.
-pub const fn lacks_wide_conversions<S: Simd>() -> bool {
-    cfg!(target_arch = "x86_64") && vector_bytes::<S>() < 64
 }
 
 /// Keeps the compiler from rewriting the loop that calls this. It costs no instruction.

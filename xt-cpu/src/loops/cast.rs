@@ -1,29 +1,28 @@
 //! Conversions. Those of 16-bit floats go by way of `f32`, in `halves`.
 
-use fearless_simd::Simd;
 use xt_core::DType::{self, *};
 use xt_core::element::{integer_to_odd, round_to_odd};
 
 use super::{Loop, each};
 use crate::lane::{Lane, with_lane, with_ring, with_type, with_word};
-use crate::simd::{lacks_wide_conversions, with_simd};
+use crate::target::{Target, with_target};
 
 #[allow(clippy::unnecessary_cast, reason = "the tables include each type with itself")]
-pub fn between<S: Simd>(simd: S, from: DType, to: DType) -> Loop {
+pub fn between<S: Target>(target: S, from: DType, to: DType) -> Loop {
     if from == to || !from.is_float() && to.is_integer() && from.size() == to.size() {
-        return with_word!(from.size(), T => each!(simd, |x: T| x));
+        return with_word!(from.size(), T => each!(target, |x: T| x));
     }
     match (from, to) {
-        (_, Bool) => with_ring!(from, T => each!(simd, |x: T| u8::from(x != T::ZERO))),
-        (_, Float32) => with_lane!(from, T => each!(simd, |x: T| x as f32)),
-        (Int64, Float64) if lacks_wide_conversions::<S>() => each!(simd, |x: i64| by_halves(x)),
-        (_, Float64) => with_lane!(from, T => each!(simd, |x: T| x as f64)),
-        (Float32, _) => from_float::<S, f32>(simd, to),
-        (Float64, _) => from_float::<S, f64>(simd, to),
+        (_, Bool) => with_ring!(from, T => each!(target, |x: T| u8::from(x != T::ZERO))),
+        (_, Float32) => with_lane!(from, T => each!(target, |x: T| x as f32)),
+        (Int64, Float64) if !S::HAS_WIDE_CONVERSIONS => each!(target, |x: i64| by_halves(x)),
+        (_, Float64) => with_lane!(from, T => each!(target, |x: T| x as f64)),
+        (Float32, _) => from_float::<S, f32>(target, to),
+        (Float64, _) => from_float::<S, f64>(target, to),
         _ if from.size() > to.size() => {
-            with_word!(from.size(), T => with_word!(to.size(), U => each!(simd, |x: T| x as U)))
+            with_word!(from.size(), T => with_word!(to.size(), U => each!(target, |x: T| x as U)))
         }
-        _ => with_type!(from, T => with_word!(to.size(), U => each!(simd, |x: T| x as U)),
+        _ => with_type!(from, T => with_word!(to.size(), U => each!(target, |x: T| x as U)),
             Bool | UInt8 => u8, UInt16 => u16, UInt32 => u32, Int8 => i8, Int16 => i16, Int32 => i32),
     }
 }
@@ -38,8 +37,8 @@ fn by_halves(x: i64) -> f64 {
 }
 
 /// The same as `as`, which the compiler does not vectorise.
-fn from_float<S: Simd, F: crate::math::Real>(simd: S, to: DType) -> Loop {
-    with_type!(to, T => each!(simd, |x: F| {
+fn from_float<S: Target, F: crate::math::Real>(target: S, to: DType) -> Loop {
+    with_type!(to, T => each!(target, |x: F| {
         // The greatest integer may round up to a float that is out of range, and then the one below that is the limit.
         let (least, most) = (F::of(T::MIN as f64), F::of(T::MAX as f64));
         let is_exact = most.to_f64() as u128 == T::MAX as u128;
@@ -52,12 +51,12 @@ fn from_float<S: Simd, F: crate::math::Real>(simd: S, to: DType) -> Loop {
 
 /// Converts to an `f32` from which a 16-bit float rounds as if from the original.
 pub fn to_odd(from: DType) -> Loop {
-    with_simd!(simd => match from {
-        Float64 => each!(simd, |x: f64| round_to_odd(x)),
-        Int32 => each!(simd, |x: i32| round_to_odd(x.into())),
-        UInt32 => each!(simd, |x: u32| round_to_odd(x.into())),
-        Int64 => each!(simd, |x: i64| integer_to_odd(x.unsigned_abs(), x < 0)),
-        UInt64 => each!(simd, |x: u64| integer_to_odd(x, false)),
-        _ => between(simd, from, Float32),
+    with_target!(target => match from {
+        Float64 => each!(target, |x: f64| round_to_odd(x)),
+        Int32 => each!(target, |x: i32| round_to_odd(x.into())),
+        UInt32 => each!(target, |x: u32| round_to_odd(x.into())),
+        Int64 => each!(target, |x: i64| integer_to_odd(x.unsigned_abs(), x < 0)),
+        UInt64 => each!(target, |x: u64| integer_to_odd(x, false)),
+        _ => between(target, from, Float32),
     })
 }

@@ -2,24 +2,23 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use fearless_simd::Simd;
 use xt_core::op::{Binary, Unary};
 
 use super::{Loop, compiled, each};
 use crate::math::division::{any_floor_div_rem, floor_div_rem};
 use crate::math::{Real, exponential, logarithm, trigonometry};
-use crate::simd::has_fma;
+use crate::target::Target;
 
 /// The loop of a math function: its vectorised form, and then `$any`, in `f64`, for the elements that this left out.
 macro_rules! math {
-    ($simd:expr, $F:ty, |$($name:ident),*| $fast:expr, $any:expr) => {
+    ($target:expr, $F:ty, |$($name:ident),*| $fast:expr, $any:expr) => {
         compiled(
-            $simd,
+            $target,
             #[inline(always)]
             |tile| {
                 let (out, mut index) = (tile.out::<$F>(), 0..);
                 $(let $name = tile.operand::<$F>(index.next().unwrap_or(0));)*
-                if has_fma::<S>() {
+                if S::HAS_FMA {
                     // The compiler vectorises a count, but not always a flag.
                     let mut missed = 0u32;
                     // A last part of a vector is done as a whole one that overlaps, since scalar work is so much slower.
@@ -46,7 +45,7 @@ macro_rules! math {
                 }
                 for (at, out) in out.iter_mut().enumerate() {
                     $(let $name = $name[at];)*
-                    if !(has_fma::<S>() && $fast.1) {
+                    if !(S::HAS_FMA && $fast.1) {
                         $(let $name = $name.to_f64();)*
                         *out = <$F>::of($any);
                     }
@@ -56,51 +55,51 @@ macro_rules! math {
     };
 }
 
-pub fn unary<S: Simd, F: Real>(simd: S, function: Unary) -> Loop {
+pub fn unary<S: Target, F: Real>(target: S, function: Unary) -> Loop {
     match function {
-        Unary::Neg => each!(simd, |x: F| -x),
-        Unary::Abs => each!(simd, |x: F| x.abs()),
-        Unary::Sign => each!(simd, |x: F| if x.abs() > F::ZERO { F::ONE.copysign(x) } else { x.abs() }),
-        Unary::Relu => each!(simd, |x: F| if x <= F::ZERO { F::ZERO } else { x }),
-        Unary::Floor => each!(simd, |x: F| x.floor()),
-        Unary::Ceil => each!(simd, |x: F| x.ceil()),
-        Unary::Round => each!(simd, |x: F| x.round_ties_even()),
-        Unary::Trunc => each!(simd, |x: F| x.trunc()),
-        Unary::Sqrt => each!(simd, |x: F| x.sqrt()),
-        Unary::Rsqrt => each!(simd, |x: F| F::ONE / x.sqrt()),
-        Unary::Exp => math!(simd, F, |x| exponential::exp(x), x.exp()),
-        Unary::Expm1 => math!(simd, F, |x| exponential::expm1(x), x.exp_m1()),
-        Unary::Sinh => math!(simd, F, |x| exponential::sinh(x), x.sinh()),
-        Unary::Cosh => math!(simd, F, |x| exponential::cosh(x), x.cosh()),
-        Unary::Tanh => math!(simd, F, |x| exponential::tanh(x), x.tanh()),
-        Unary::Sigmoid => math!(simd, F, |x| exponential::sigmoid(x), x.min(0.0).exp() / (1.0 + (-x.abs()).exp())),
-        Unary::Erf => math!(simd, F, |x| exponential::erf(x), libm::erf(x)),
-        Unary::Gelu => math!(simd, F, |x| exponential::gelu(x), 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2)),
-        Unary::Log => math!(simd, F, |x| logarithm::log(x), x.ln()),
-        Unary::Log1p => math!(simd, F, |x| logarithm::log1p(x), x.ln_1p()),
-        Unary::Log2 => math!(simd, F, |x| logarithm::log2(x), x.log2()),
-        Unary::Log10 => math!(simd, F, |x| logarithm::log10(x), x.log10()),
-        Unary::Sin => math!(simd, F, |x| trigonometry::sin(x), x.sin()),
-        Unary::Cos => math!(simd, F, |x| trigonometry::cos(x), x.cos()),
-        Unary::Tan => math!(simd, F, |x| trigonometry::tan(x), x.tan()),
-        Unary::Asin => math!(simd, F, |x| trigonometry::asin(x), x.asin()),
-        Unary::Acos => math!(simd, F, |x| trigonometry::acos(x), x.acos()),
-        Unary::Atan => math!(simd, F, |x| trigonometry::atan(x), x.atan()),
+        Unary::Neg => each!(target, |x: F| -x),
+        Unary::Abs => each!(target, |x: F| x.abs()),
+        Unary::Sign => each!(target, |x: F| if x.abs() > F::ZERO { F::ONE.copysign(x) } else { x.abs() }),
+        Unary::Relu => each!(target, |x: F| if x <= F::ZERO { F::ZERO } else { x }),
+        Unary::Floor => each!(target, |x: F| x.floor()),
+        Unary::Ceil => each!(target, |x: F| x.ceil()),
+        Unary::Round => each!(target, |x: F| x.round_ties_even()),
+        Unary::Trunc => each!(target, |x: F| x.trunc()),
+        Unary::Sqrt => each!(target, |x: F| x.sqrt()),
+        Unary::Rsqrt => each!(target, |x: F| F::ONE / x.sqrt()),
+        Unary::Exp => math!(target, F, |x| exponential::exp(x), x.exp()),
+        Unary::Expm1 => math!(target, F, |x| exponential::expm1(x), x.exp_m1()),
+        Unary::Sinh => math!(target, F, |x| exponential::sinh(x), x.sinh()),
+        Unary::Cosh => math!(target, F, |x| exponential::cosh(x), x.cosh()),
+        Unary::Tanh => math!(target, F, |x| exponential::tanh(x), x.tanh()),
+        Unary::Sigmoid => math!(target, F, |x| exponential::sigmoid(x), x.min(0.0).exp() / (1.0 + (-x.abs()).exp())),
+        Unary::Erf => math!(target, F, |x| exponential::erf(x), libm::erf(x)),
+        Unary::Gelu => math!(target, F, |x| exponential::gelu(x), 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2)),
+        Unary::Log => math!(target, F, |x| logarithm::log(x), x.ln()),
+        Unary::Log1p => math!(target, F, |x| logarithm::log1p(x), x.ln_1p()),
+        Unary::Log2 => math!(target, F, |x| logarithm::log2(x), x.log2()),
+        Unary::Log10 => math!(target, F, |x| logarithm::log10(x), x.log10()),
+        Unary::Sin => math!(target, F, |x| trigonometry::sin(x), x.sin()),
+        Unary::Cos => math!(target, F, |x| trigonometry::cos(x), x.cos()),
+        Unary::Tan => math!(target, F, |x| trigonometry::tan(x), x.tan()),
+        Unary::Asin => math!(target, F, |x| trigonometry::asin(x), x.asin()),
+        Unary::Acos => math!(target, F, |x| trigonometry::acos(x), x.acos()),
+        Unary::Atan => math!(target, F, |x| trigonometry::atan(x), x.atan()),
     }
 }
 
-pub fn binary<S: Simd, F: Real>(simd: S, function: Binary) -> Loop {
+pub fn binary<S: Target, F: Real>(target: S, function: Binary) -> Loop {
     #[inline(always)]
     fn part<F: Real, const REMAINDER: bool>(a: F, b: F) -> (F, bool) {
         let ((quotient, remainder), covers) = floor_div_rem(a, b);
         (if REMAINDER { remainder } else { quotient }, covers)
     }
     match function {
-        Binary::Div => each!(simd, |a: F, b: F| a / b),
-        Binary::FloorDiv => math!(simd, F, |a, b| part::<F, false>(a, b), any_floor_div_rem(a, b).0),
-        Binary::Rem => math!(simd, F, |a, b| part::<F, true>(a, b), any_floor_div_rem(a, b).1),
-        Binary::Pow => math!(simd, F, |a, b| logarithm::pow(a, b), a.powf(b)),
-        Binary::Atan2 => math!(simd, F, |a, b| trigonometry::atan2(a, b), a.atan2(b)),
+        Binary::Div => each!(target, |a: F, b: F| a / b),
+        Binary::FloorDiv => math!(target, F, |a, b| part::<F, false>(a, b), any_floor_div_rem(a, b).0),
+        Binary::Rem => math!(target, F, |a, b| part::<F, true>(a, b), any_floor_div_rem(a, b).1),
+        Binary::Pow => math!(target, F, |a, b| logarithm::pow(a, b), a.powf(b)),
+        Binary::Atan2 => math!(target, F, |a, b| trigonometry::atan2(a, b), a.atan2(b)),
         _ => unreachable!("{function:?} has no loop of its own for floats"),
     }
 }

@@ -1,11 +1,11 @@
 //! Loops on integers.
 
-use fearless_simd::Simd;
 use xt_core::DType::{self, *};
 use xt_core::op::{Binary, Unary};
 
 use super::{Loop, compiled, each};
 use crate::lane::{Lane, with_type, with_word};
+use crate::target::Target;
 
 macro_rules! with_integer {
     ($dtype:expr, $T:ident => $body:expr) => {
@@ -20,12 +20,12 @@ macro_rules! with_signed {
     };
 }
 
-pub fn unary<S: Simd>(simd: S, function: Unary, dtype: DType) -> Loop {
+pub fn unary<S: Target>(target: S, function: Unary, dtype: DType) -> Loop {
     match function {
-        Unary::Neg => with_word!(dtype.size(), T => each!(simd, |x: T| x.wrapping_neg())),
-        Unary::Abs => with_signed!(dtype, T => each!(simd, |x: T| x.wrapping_abs())),
-        Unary::Relu => with_signed!(dtype, T => each!(simd, |x: T| x.max(0))),
-        Unary::Sign => with_integer!(dtype, T => each!(simd, |x: T| x.clamp(T::ZERO.saturating_sub(1), 1))),
+        Unary::Neg => with_word!(dtype.size(), T => each!(target, |x: T| x.wrapping_neg())),
+        Unary::Abs => with_signed!(dtype, T => each!(target, |x: T| x.wrapping_abs())),
+        Unary::Relu => with_signed!(dtype, T => each!(target, |x: T| x.max(0))),
+        Unary::Sign => with_integer!(dtype, T => each!(target, |x: T| x.clamp(T::ZERO.saturating_sub(1), 1))),
         _ => unreachable!("{function:?} takes floats"),
     }
 }
@@ -81,9 +81,9 @@ fn mul_high(a: u64, b: u64) -> u64 {
 }
 
 /// Divides `i64`. If a tile's numbers are small enough, as they mostly are, that is done as for narrower ones.
-fn wide_division<S: Simd, const REMAINDER: bool>(simd: S) -> Loop {
+fn wide_division<S: Target, const REMAINDER: bool>(target: S) -> Loop {
     compiled(
-        simd,
+        target,
         #[inline(always)]
         |tile| {
             let (a, b, out) = (tile.operand::<i64>(0), tile.operand::<i64>(1), tile.out::<i64>());
@@ -104,21 +104,21 @@ fn wide_division<S: Simd, const REMAINDER: bool>(simd: S) -> Loop {
     )
 }
 
-pub fn binary<S: Simd>(simd: S, function: Binary, dtype: DType) -> Loop {
+pub fn binary<S: Target>(target: S, function: Binary, dtype: DType) -> Loop {
     match function {
-        Binary::And => with_word!(dtype.size(), T => each!(simd, |a: T, b: T| a & b)),
-        Binary::Or => with_word!(dtype.size(), T => each!(simd, |a: T, b: T| a | b)),
-        Binary::Xor => with_word!(dtype.size(), T => each!(simd, |a: T, b: T| a ^ b)),
-        Binary::FloorDiv if dtype == Int64 => wide_division::<S, false>(simd),
-        Binary::Rem if dtype == Int64 => wide_division::<S, true>(simd),
-        Binary::FloorDiv => with_integer!(dtype, T => each!(simd, |a: T, b: T| floor_div!(T, a, b))),
+        Binary::And => with_word!(dtype.size(), T => each!(target, |a: T, b: T| a & b)),
+        Binary::Or => with_word!(dtype.size(), T => each!(target, |a: T, b: T| a | b)),
+        Binary::Xor => with_word!(dtype.size(), T => each!(target, |a: T, b: T| a ^ b)),
+        Binary::FloorDiv if dtype == Int64 => wide_division::<S, false>(target),
+        Binary::Rem if dtype == Int64 => wide_division::<S, true>(target),
+        Binary::FloorDiv => with_integer!(dtype, T => each!(target, |a: T, b: T| floor_div!(T, a, b))),
         Binary::Rem => {
-            with_integer!(dtype, T => each!(simd, |a: T, b: T| a.minus(b.times(floor_div!(T, a, b))) & T::from(b != 0).wrapping_neg()))
+            with_integer!(dtype, T => each!(target, |a: T, b: T| a.minus(b.times(floor_div!(T, a, b))) & T::from(b != 0).wrapping_neg()))
         }
-        Binary::Pow => with_integer!(dtype, T => each!(simd, |a: T, b: T| power(a, b))),
-        Binary::ShiftRight if dtype == UInt32 => each!(simd, |a: u32, b: u32| a.wrapping_shr(b)),
-        Binary::ShiftRight => each!(simd, |a: u64, b: u64| a.wrapping_shr(b as u32)),
-        Binary::MulHigh => each!(simd, |a: u64, b: u64| mul_high(a, b)),
+        Binary::Pow => with_integer!(dtype, T => each!(target, |a: T, b: T| power(a, b))),
+        Binary::ShiftRight if dtype == UInt32 => each!(target, |a: u32, b: u32| a.wrapping_shr(b)),
+        Binary::ShiftRight => each!(target, |a: u64, b: u64| a.wrapping_shr(b as u32)),
+        Binary::MulHigh => each!(target, |a: u64, b: u64| mul_high(a, b)),
         _ => unreachable!("{function:?} has no loop of its own for integers"),
     }
 }

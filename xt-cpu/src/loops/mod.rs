@@ -6,13 +6,13 @@ pub mod halves;
 mod integer;
 mod random;
 
-use fearless_simd::Simd;
 use xt_core::DType;
 use xt_core::op::{Binary, Comparison, Elementwise};
 
 pub use self::halves::{narrowing, widening};
 use crate::lane::{Lane, with_lane, with_ring, with_word};
-use crate::simd::{vectorized, with_simd};
+use crate::simd::with_simd;
+use crate::target::{Target, with_target};
 use crate::threads::Shared;
 
 /// What a loop works on. Whoever makes one vouches for `len` elements at each address that the loop uses, and that
@@ -43,21 +43,24 @@ impl Tile {
 pub type Loop = fn(&Tile);
 
 /// Compiles a loop for an instruction set. A function, unlike a boxed closure, has its body compiled only once.
-fn compiled<S: Simd, F: Fn(&Tile) + Copy>(_simd: S, _body: F) -> Loop {
-    fn run<S: Simd, F: Fn(&Tile) + Copy>(tile: &Tile) {
+fn compiled<S: Target, F: Fn(&Tile) + Copy>(_target: S, _body: F) -> Loop {
+    fn run<S: Target, F: Fn(&Tile) + Copy>(tile: &Tile) {
         const { assert!(size_of::<(S, F)>() == 0) };
         // SAFETY: these are copies of the two values that `compiled` was given, which have no bits.
-        let (simd, body): (S, F) = unsafe { std::mem::zeroed() };
-        vectorized!(simd, body(tile))
+        let (target, body): (S, F) = unsafe { std::mem::zeroed() };
+        target.enabled(
+            #[inline(always)]
+            || body(tile),
+        )
     }
     run::<S, F>
 }
 
 /// The loop that computes an expression of the operands' elements.
 macro_rules! each {
-    ($simd:expr, |$($name:ident: $type:ty),*| $body:expr) => {
+    ($target:expr, |$($name:ident: $type:ty),*| $body:expr) => {
         $crate::loops::compiled(
-            $simd,
+            $target,
             #[inline(always)]
             move |tile| {
                 let (out, mut index) = (tile.out(), 0..);
@@ -77,7 +80,7 @@ use each;
 /// The loop of a primitive whose last operand has this dtype. Only a copy or a selection takes 16-bit floats.
 #[inline]
 pub fn find(op: Elementwise, dtype: DType) -> Loop {
-    with_simd!(simd => table(simd, op, dtype))
+    with_target!(target => table(target, op, dtype))
 }
 
 /// The loop that computes, as `f32`, what a primitive then rounds to a 16-bit float.
@@ -85,10 +88,10 @@ pub fn before_narrowing(op: Elementwise, dtype: DType) -> Loop {
     if let Elementwise::Cast(_) = op { cast::to_odd(dtype) } else { find(op, dtype) }
 }
 
-fn table<S: Simd>(simd: S, op: Elementwise, dtype: DType) -> Loop {
+fn table<S: Target>(target: S, op: Elementwise, dtype: DType) -> Loop {
     match op {
         Elementwise::Iota => compiled(
-            simd,
+            target,
             #[inline(always)]
             |tile| {
                 for (at, out) in tile.out().iter_mut().enumerate() {
@@ -96,33 +99,33 @@ fn table<S: Simd>(simd: S, op: Elementwise, dtype: DType) -> Loop {
                 }
             },
         ),
-        Elementwise::Random { stream, dtype } => random::bits(simd, stream, dtype),
-        Elementwise::Cast(to) => cast::between(simd, dtype, to),
+        Elementwise::Random { stream, dtype } => with_simd!(simd => random::bits(simd, stream, dtype)),
+        Elementwise::Cast(to) => cast::between(target, dtype, to),
         Elementwise::Select => {
-            with_word!(dtype.size(), T => each!(simd, |mask: u8, a: T, b: T| b ^ (a ^ b) & T::from(mask).wrapping_neg()))
+            with_word!(dtype.size(), T => each!(target, |mask: u8, a: T, b: T| b ^ (a ^ b) & T::from(mask).wrapping_neg()))
         }
-        Elementwise::Compare(Comparison::Equal) => with_ring!(dtype, T => each!(simd, |a: T, b: T| u8::from(a == b))),
+        Elementwise::Compare(Comparison::Equal) => with_ring!(dtype, T => each!(target, |a: T, b: T| u8::from(a == b))),
         Elementwise::Compare(Comparison::NotEqual) => {
-            with_ring!(dtype, T => each!(simd, |a: T, b: T| u8::from(a != b)))
+            with_ring!(dtype, T => each!(target, |a: T, b: T| u8::from(a != b)))
         }
-        Elementwise::Compare(Comparison::Less) => with_lane!(dtype, T => each!(simd, |a: T, b: T| u8::from(a < b))),
+        Elementwise::Compare(Comparison::Less) => with_lane!(dtype, T => each!(target, |a: T, b: T| u8::from(a < b))),
         Elementwise::Compare(Comparison::LessEqual) => {
-            with_lane!(dtype, T => each!(simd, |a: T, b: T| u8::from(a <= b)))
+            with_lane!(dtype, T => each!(target, |a: T, b: T| u8::from(a <= b)))
         }
-        Elementwise::Binary(Binary::Add) => with_ring!(dtype, T => each!(simd, |a: T, b: T| a.plus(b))),
-        Elementwise::Binary(Binary::Sub) => with_ring!(dtype, T => each!(simd, |a: T, b: T| a.minus(b))),
-        Elementwise::Binary(Binary::Mul) => with_ring!(dtype, T => each!(simd, |a: T, b: T| a.times(b))),
-        Elementwise::Binary(Binary::Maximum) => with_lane!(dtype, T => each!(simd, |a: T, b: T| a.greater(b))),
-        Elementwise::Binary(Binary::Minimum) => with_lane!(dtype, T => each!(simd, |a: T, b: T| a.lesser(b))),
+        Elementwise::Binary(Binary::Add) => with_ring!(dtype, T => each!(target, |a: T, b: T| a.plus(b))),
+        Elementwise::Binary(Binary::Sub) => with_ring!(dtype, T => each!(target, |a: T, b: T| a.minus(b))),
+        Elementwise::Binary(Binary::Mul) => with_ring!(dtype, T => each!(target, |a: T, b: T| a.times(b))),
+        Elementwise::Binary(Binary::Maximum) => with_lane!(dtype, T => each!(target, |a: T, b: T| a.greater(b))),
+        Elementwise::Binary(Binary::Minimum) => with_lane!(dtype, T => each!(target, |a: T, b: T| a.lesser(b))),
         Elementwise::Binary(function) => match dtype {
-            DType::Float32 => float::binary::<S, f32>(simd, function),
-            DType::Float64 => float::binary::<S, f64>(simd, function),
-            _ => integer::binary(simd, function, dtype),
+            DType::Float32 => float::binary::<S, f32>(target, function),
+            DType::Float64 => float::binary::<S, f64>(target, function),
+            _ => integer::binary(target, function, dtype),
         },
         Elementwise::Unary(function) => match dtype {
-            DType::Float32 => float::unary::<S, f32>(simd, function),
-            DType::Float64 => float::unary::<S, f64>(simd, function),
-            _ => integer::unary(simd, function, dtype),
+            DType::Float32 => float::unary::<S, f32>(target, function),
+            DType::Float64 => float::unary::<S, f64>(target, function),
+            _ => integer::unary(target, function, dtype),
         },
     }
 }

@@ -10,6 +10,7 @@ use crate::copy::Plane;
 use crate::fold::new_lanes;
 use crate::lane::{Lane, load, with_total};
 use crate::simd::{level_bytes, prefetch, vectorized, with_simd};
+use crate::target::Target;
 use crate::threads::Shared;
 
 /// What the loops suit, for one dtype of 32 or 64 bits on this processor.
@@ -142,7 +143,7 @@ unsafe fn in_tiles<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKE
     rows: usize,
 ) {
     // SAFETY: each tile is within the caller's rows.
-    unit.enabled(
+    unit.target().enabled(
         #[inline(always)]
         || unsafe {
             let mut row = 0;
@@ -236,7 +237,7 @@ unsafe fn write_parts<U: Unit>(unit: U, rows: &[U::Vector], c: Plane, count: usi
 #[inline(never)]
 unsafe fn write_parts_slowly<U: Unit>(unit: U, rows: &[U::Vector], c: Plane, count: usize, accumulates: bool) {
     // SAFETY: as above.
-    unit.enabled(
+    unit.target().enabled(
         #[inline(always)]
         || unsafe { write_parts(unit, rows, c, count, accumulates) },
     );

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use fearless_simd::prelude::*;
 
 use crate::lane::{self, Lane};
-use crate::simd::{has_masks, registers, vectorized};
+use crate::simd::{has_masks, registers};
+use crate::target::Target;
 
 /// A proof that the processor has some instructions, and what a tile needs of them. Addresses must be valid for a
 /// vector, or for `count` elements, which is at least one.
@@ -18,9 +19,7 @@ pub trait Unit: Copy {
     const VECTORS: usize;
     const HAS_MASKS: bool;
 
-    /// Compiles a closure with the instructions. It must be `#[inline(always)]`.
-    fn enabled(self, work: impl FnOnce());
-
+    fn target(self) -> impl Target;
     fn splat(self, value: Self::Element) -> Self::Vector;
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn multiply_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
@@ -56,8 +55,8 @@ impl<S: Simd, T: Lane> Unit for Native<S, T> {
     const HAS_MASKS: bool = has_masks::<S>(size_of::<T>());
 
     inlined! {
-        fn enabled(self, work: impl FnOnce()) {
-            vectorized!(self.0, work())
+        fn target(self) -> impl Target {
+            self.0
         }
         fn splat(self, value: T) -> Self::Vector {
             Self::Vector::splat(self.0, value)
@@ -96,24 +95,20 @@ mod avx512 {
     use std::marker::PhantomData;
 
     use super::Unit;
-    use crate::simd::{HAS_BASIC_AVX512, LEVEL};
+    use crate::simd::LEVEL;
+    use crate::target::{BasicAvx512, Target};
 
-    /// AVX-512 as Skylake has it. The library's level needs Ice Lake's, without which products would take twice as long.
+    /// AVX-512's vectors, whatever the level.
     #[derive(Clone, Copy)]
-    pub struct Avx512<T>(PhantomData<T>);
+    pub struct Avx512<T>(BasicAvx512, PhantomData<T>);
 
     impl<T> Avx512<T> {
         /// The unit for rows of some elements. Skylake does those that fit AVX2's vectors sooner in them.
         #[inline(always)]
         pub fn for_rows(len: usize) -> Option<Self> {
-            let is_better = || len > 32 / size_of::<T>() || LEVEL.as_avx512().is_some();
-            (*HAS_BASIC_AVX512 && is_better()).then_some(Self(PhantomData))
+            let target = BasicAvx512::get()?;
+            (len > 32 / size_of::<T>() || LEVEL.as_avx512().is_some()).then_some(Self(target, PhantomData))
         }
-    }
-
-    #[target_feature(enable = "avx512f,avx512dq")]
-    fn enabled(work: impl FnOnce()) {
-        work();
     }
 
     macro_rules! units {
@@ -127,9 +122,8 @@ mod avx512 {
                 const HAS_MASKS: bool = true;
 
                 inlined! {
-                    fn enabled(self, work: impl FnOnce()) {
-                        // SAFETY: as above.
-                        unsafe { enabled(work) }
+                    fn target(self) -> impl Target {
+                        self.0
                     }
                     fn splat(self, value: $type) -> $vector {
                         // SAFETY: as above.

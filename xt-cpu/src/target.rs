@@ -1,0 +1,76 @@
+//! The instructions for code that needs none of `fearless_simd`'s vectors. That library's AVX-512 is Ice Lake's, but
+//! such code can use Skylake's too.
+
+use fearless_simd::Simd;
+
+use crate::simd::{has_fma, vectorized};
+
+/// A proof that the processor has some instructions.
+pub trait Target: Copy {
+    /// Whether `mul_add` is one instruction.
+    const HAS_FMA: bool;
+    /// Whether one instruction converts a vector of 64-bit integers to floats.
+    const HAS_WIDE_CONVERSIONS: bool;
+
+    /// Compiles a closure with the instructions. It, and whatever it calls, must be `#[inline(always)]`.
+    fn enabled(self, work: impl FnOnce());
+}
+
+impl<S: Simd> Target for S {
+    const HAS_FMA: bool = has_fma::<S>();
+    const HAS_WIDE_CONVERSIONS: bool = !cfg!(target_arch = "x86_64");
+
+    #[inline(always)]
+    fn enabled(self, work: impl FnOnce()) {
+        vectorized!(self, work())
+    }
+}
+
+/// AVX-512 as Skylake has it, and so every later processor that has any.
+#[cfg(target_arch = "x86_64")]
+#[derive(Clone, Copy)]
+pub struct BasicAvx512(());
+
+#[cfg(target_arch = "x86_64")]
+impl BasicAvx512 {
+    /// The proof, if the processor has the instructions and `XT_SIMD` allows them.
+    #[inline(always)]
+    pub fn get() -> Option<Self> {
+        static IS_THERE: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+            matches!(crate::simd::cap().as_str(), "" | "avx512")
+                && is_x86_feature_detected!("avx512f")
+                && is_x86_feature_detected!("avx512bw")
+                && is_x86_feature_detected!("avx512dq")
+                && is_x86_feature_detected!("avx512vl")
+        });
+        IS_THERE.then_some(Self(()))
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Target for BasicAvx512 {
+    const HAS_FMA: bool = true;
+    const HAS_WIDE_CONVERSIONS: bool = true;
+
+    #[inline(always)]
+    fn enabled(self, work: impl FnOnce()) {
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+        fn run(work: impl FnOnce()) {
+            work();
+        }
+        // SAFETY: `get` found these instructions.
+        unsafe { run(work) }
+    }
+}
+
+/// Evaluates an expression with a name bound to the widest target.
+macro_rules! with_target {
+    ($target:ident => $body:expr) => {
+        match () {
+            #[cfg(target_arch = "x86_64")]
+            () if let Some($target) = $crate::target::BasicAvx512::get() => $body,
+            () => $crate::simd::with_simd!(below_avx512, $target => $body),
+        }
+    };
+}
+pub(crate) use with_target;

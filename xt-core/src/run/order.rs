@@ -6,11 +6,8 @@ use super::graph::{Graph, Step};
 use super::value::Value;
 use crate::Result;
 use crate::layout::Layout;
-use crate::op::{Elementwise, Op};
+use crate::op::{Assembly, Elementwise, Op};
 use crate::shape::{Dims, copied, inverse};
-
-/// A join into longer rows transposes as it copies, at little cost.
-const SHORT_ROW: usize = 16;
 
 pub(super) type Run = fn(Op, &[&Value]) -> Result<Value>;
 
@@ -20,11 +17,17 @@ pub(super) fn in_memory_order(op: &Op, inputs: &[&Value], run: Run) -> Option<Re
     let may_move = match op {
         Op::Elementwise(Elementwise::Cast(dtype)) => *dtype != inputs[0].cell.dtype,
         Op::Elementwise(op) => !depends_on_position(*op),
-        Op::Assemble(assembly) => assembly.shape.last().is_some_and(|&row| row < SHORT_ROW),
+        Op::Assemble(assembly) => !transposes_quickly(assembly, &inputs[inputs.len() - 1].layout),
         _ => matches!(op, Op::Reduce(..) | Op::Scan(..)),
     };
     let transposed = inputs.iter().filter(|_| may_move).find(|input| !descends(&input.layout))?;
     reordered(op, inputs, &transposed.layout, run)
+}
+
+/// Whether a join can transpose an operand as it copies, which it does in squares of the last two axes.
+fn transposes_quickly(assembly: &Assembly, operand: &Layout) -> bool {
+    const SIDE: usize = 16;
+    assembly.shape.last().is_some_and(|&row| row >= SIDE) && operand.strides.iter().rev().take(2).any(|&step| step == 1)
 }
 
 fn reordered(op: &Op, inputs: &[&Value], transposed: &Layout, run: Run) -> Option<Result<Value>> {

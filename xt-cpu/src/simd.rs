@@ -41,7 +41,7 @@ macro_rules! with_simd {
     ($simd:ident => $body:expr) => {
         $crate::simd::with_simd!([Avx512 Avx2] $simd => $body)
     };
-    (below_avx512, $simd:ident => $body:expr) => {
+    (@below_avx512 $simd:ident => $body:expr) => {
         $crate::simd::with_simd!([Avx2] $simd => $body)
     };
     ([$($level:ident)*] $simd:ident => $body:expr) => {
@@ -57,7 +57,7 @@ macro_rules! with_simd {
 
 #[cfg(not(target_arch = "x86_64"))]
 macro_rules! with_simd {
-    ($(below_avx512,)? $simd:ident => $body:expr) => {
+    ($(@below_avx512)? $simd:ident => $body:expr) => {
         fearless_simd::dispatch!(*$crate::simd::LEVEL, $simd => $body)
     };
 }

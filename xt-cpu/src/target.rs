@@ -69,7 +69,7 @@ macro_rules! with_target {
         match () {
             #[cfg(target_arch = "x86_64")]
             () if let Some($target) = $crate::target::BasicAvx512::get() => $body,
-            () => $crate::simd::with_simd!(below_avx512, $target => $body),
+            () => $crate::simd::with_simd!(@below_avx512 $target => $body),
         }
     };
 }

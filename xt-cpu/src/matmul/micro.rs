@@ -33,7 +33,7 @@ macro_rules! with_unit {
             if let Some($unit) = super::unit::Avx512::<T>::for_rows($columns) {
                 return $body;
             }
-            with_simd!(below_avx512, simd => {
+            with_simd!(@below_avx512 simd => {
                 let $unit = Native::<_, T>::new(simd);
                 $body
             })

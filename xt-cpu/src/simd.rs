@@ -7,7 +7,7 @@ use fearless_simd::{Level, Simd};
 /// The widest level that the processor has and `XT_SIMD` allows.
 pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
     let found = Level::new();
-    match cap().as_str() {
+    match CAP.as_str() {
         "" | "avx512" => found,
         #[cfg(target_arch = "x86_64")]
         "avx2" => found.as_avx2().map_or(found, Level::Avx2),
@@ -20,9 +20,7 @@ pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
 });
 
 /// What `XT_SIMD` allows.
-pub fn cap() -> String {
-    std::env::var("XT_SIMD").unwrap_or_default()
-}
+pub static CAP: LazyLock<String> = LazyLock::new(|| std::env::var("XT_SIMD").unwrap_or_default());
 
 /// The instructions in use: `avx512`, `avx2`, or `portable`, which is NEON on ARM and SSE2 on x86-64.
 pub fn simd_level() -> &'static str {
@@ -62,17 +60,24 @@ macro_rules! with_simd {
     };
 }
 
-/// Compiles an expression with a token's instructions. Whatever it calls must be `#[inline(always)]` to get them too.
+/// Compiles an expression with a target's instructions. Whatever it calls must be `#[inline(always)]` to get them too.
 macro_rules! vectorized {
     ($simd:expr, $body:expr) => {
-        fearless_simd::Simd::vectorize(
+        $crate::target::Target::enabled(
             $simd,
             #[inline(always)]
             || $body,
         )
     };
 }
-pub(crate) use {vectorized, with_simd};
+
+/// Marks each of some functions `#[inline(always)]`.
+macro_rules! inlined {
+    ($($function:item)*) => {
+        $(#[inline(always)] $function)*
+    };
+}
+pub(crate) use {inlined, vectorized, with_simd};
 
 /// The bytes in one vector.
 pub const fn vector_bytes<S: Simd>() -> usize {

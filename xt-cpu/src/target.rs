@@ -3,7 +3,7 @@
 
 use fearless_simd::Simd;
 
-use crate::simd::{has_fma, vectorized};
+use crate::simd::has_fma;
 
 /// A proof that the processor has some instructions.
 pub trait Target: Copy {
@@ -13,7 +13,7 @@ pub trait Target: Copy {
     const HAS_WIDE_CONVERSIONS: bool;
 
     /// Compiles a closure with the instructions. It, and whatever it calls, must be `#[inline(always)]`.
-    fn enabled(self, work: impl FnOnce());
+    fn enabled<R>(self, work: impl FnOnce() -> R) -> R;
 }
 
 impl<S: Simd> Target for S {
@@ -21,8 +21,8 @@ impl<S: Simd> Target for S {
     const HAS_WIDE_CONVERSIONS: bool = !cfg!(target_arch = "x86_64");
 
     #[inline(always)]
-    fn enabled(self, work: impl FnOnce()) {
-        vectorized!(self, work())
+    fn enabled<R>(self, work: impl FnOnce() -> R) -> R {
+        self.vectorize(work)
     }
 }
 
@@ -37,7 +37,7 @@ impl BasicAvx512 {
     #[inline(always)]
     pub fn get() -> Option<Self> {
         static IS_THERE: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
-            matches!(crate::simd::cap().as_str(), "" | "avx512")
+            matches!(crate::simd::CAP.as_str(), "" | "avx512")
                 && is_x86_feature_detected!("avx512f")
                 && is_x86_feature_detected!("avx512bw")
                 && is_x86_feature_detected!("avx512dq")
@@ -53,10 +53,10 @@ impl Target for BasicAvx512 {
     const HAS_WIDE_CONVERSIONS: bool = true;
 
     #[inline(always)]
-    fn enabled(self, work: impl FnOnce()) {
+    fn enabled<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
-        fn run(work: impl FnOnce()) {
-            work();
+        fn run<R>(work: impl FnOnce() -> R) -> R {
+            work()
         }
         // SAFETY: `get` found these instructions.
         unsafe { run(work) }

@@ -11,7 +11,7 @@ use xt_core::op::{Binary, Comparison, Elementwise};
 
 pub use self::halves::{narrowing, widening};
 use crate::lane::{Lane, with_lane, with_ring, with_word};
-use crate::simd::with_simd;
+use crate::simd::{vectorized, with_simd};
 use crate::target::{Target, with_target};
 use crate::threads::Shared;
 
@@ -48,10 +48,7 @@ fn compiled<S: Target, F: Fn(&Tile) + Copy>(_target: S, _body: F) -> Loop {
         const { assert!(size_of::<(S, F)>() == 0) };
         // SAFETY: these are copies of the two values that `compiled` was given, which have no bits.
         let (target, body): (S, F) = unsafe { std::mem::zeroed() };
-        target.enabled(
-            #[inline(always)]
-            || body(tile),
-        )
+        vectorized!(target, body(tile))
     }
     run::<S, F>
 }

@@ -13,6 +13,7 @@ use std::ops::Neg;
 
 use self::coefficients::Coefficients;
 use crate::lane::Lane;
+use crate::simd::inlined;
 
 /// `f32` or `f64`.
 pub trait Real: Lane + Coefficients + Neg<Output = Self> {
@@ -89,7 +90,7 @@ macro_rules! reals {
             const LN_2: [Self; 2] = [std::$type::consts::LN_2, $ln_2];
             const PI: [Self; 3] = [std::$type::consts::PI, $pi[0], $pi[1]];
 
-            reals!(@inline
+            inlined!(
                 fn of(value: f64) -> Self { value as Self }
                 fn to_f64(self) -> f64 { self.into() }
                 fn fma(self, factor: Self, term: Self) -> Self { self.mul_add(factor, term) }
@@ -124,9 +125,6 @@ macro_rules! reals {
             );
         }
     )*};
-    (@inline $($function:item)*) => {
-        $(#[inline(always)] $function)*
-    };
 }
 
 reals! {

@@ -10,7 +10,6 @@ use crate::copy::Plane;
 use crate::fold::new_lanes;
 use crate::lane::{Lane, load, with_total};
 use crate::simd::{level_bytes, prefetch, vectorized, with_simd};
-use crate::target::Target;
 use crate::threads::Shared;
 
 /// What the loops suit, for one dtype of 32 or 64 bits on this processor.
@@ -143,23 +142,20 @@ unsafe fn in_tiles<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKE
     rows: usize,
 ) {
     // SAFETY: each tile is within the caller's rows.
-    unit.target().enabled(
-        #[inline(always)]
-        || unsafe {
-            let mut row = 0;
-            while row < rows {
-                if let Some(terms) = strip.foreseen {
-                    foresee::<U::Element>(strip, row..row + ROWS, terms);
-                }
-                row += match rows - row {
-                    1 => tile::<U, VECTORS, 1, MASKED>(unit, strip, row),
-                    2 | 3 => tile::<U, VECTORS, 2, MASKED>(unit, strip, row),
-                    left if left < ROWS || left == ROWS + 2 => tile::<U, VECTORS, 4, MASKED>(unit, strip, row),
-                    _ => tile::<U, VECTORS, ROWS, MASKED>(unit, strip, row),
-                };
+    vectorized!(unit.target(), unsafe {
+        let mut row = 0;
+        while row < rows {
+            if let Some(terms) = strip.foreseen {
+                foresee::<U::Element>(strip, row..row + ROWS, terms);
             }
-        },
-    );
+            row += match rows - row {
+                1 => tile::<U, VECTORS, 1, MASKED>(unit, strip, row),
+                2 | 3 => tile::<U, VECTORS, 2, MASKED>(unit, strip, row),
+                left if left < ROWS || left == ROWS + 2 => tile::<U, VECTORS, 4, MASKED>(unit, strip, row),
+                _ => tile::<U, VECTORS, ROWS, MASKED>(unit, strip, row),
+            };
+        }
+    });
 }
 
 /// Asks for a tile of `c`, which is needed when its sums are done, and for some terms of the same rows of the next
@@ -237,10 +233,7 @@ unsafe fn write_parts<U: Unit>(unit: U, rows: &[U::Vector], c: Plane, count: usi
 #[inline(never)]
 unsafe fn write_parts_slowly<U: Unit>(unit: U, rows: &[U::Vector], c: Plane, count: usize, accumulates: bool) {
     // SAFETY: as above.
-    unit.target().enabled(
-        #[inline(always)]
-        || unsafe { write_parts(unit, rows, c, count, accumulates) },
-    );
+    vectorized!(unit.target(), unsafe { write_parts(unit, rows, c, count, accumulates) });
 }
 
 /// The dot products of `rows` contiguous rows of `a` with a contiguous vector, of at least a SIMD vector's length.

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use fearless_simd::prelude::*;
 
 use crate::lane::{self, Lane};
-use crate::simd::{has_masks, registers};
+use crate::simd::{has_masks, inlined, registers};
 use crate::target::Target;
 
 /// A proof that the processor has some instructions, and what a tile needs of them. Addresses must be valid for a
@@ -28,12 +28,6 @@ pub trait Unit: Copy {
     unsafe fn store(self, vector: Self::Vector, to: *mut Self::Element);
     unsafe fn load_part(self, from: *const Self::Element, count: usize) -> Self::Vector;
     unsafe fn store_part(self, vector: Self::Vector, to: *mut Self::Element, count: usize);
-}
-
-macro_rules! inlined {
-    ($($function:item)*) => {
-        $(#[inline(always)] $function)*
-    };
 }
 
 /// The vectors of a level.
@@ -95,7 +89,7 @@ mod avx512 {
     use std::marker::PhantomData;
 
     use super::Unit;
-    use crate::simd::LEVEL;
+    use crate::simd::{LEVEL, inlined};
     use crate::target::{BasicAvx512, Target};
 
     /// AVX-512's vectors, whatever the level.

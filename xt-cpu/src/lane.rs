@@ -204,16 +204,16 @@ impl<S: Simd, T: Lane> Shuffle<S, T> {
     }
 }
 
-/// Sees `N` vectors as a matrix, and returns its elements column by column.
+/// Sees `N` vectors as a matrix, and returns its elements column by column, given how to interleave two.
 #[inline(always)]
-pub fn transposed<S: Simd, V: SimdBase<S>, const N: usize>(mut rows: [V; N]) -> [V; N] {
+pub fn transposed<V: Copy, const N: usize>(mut rows: [V; N], interleave: impl Fn(V, V) -> (V, V)) -> [V; N] {
     // Each perfect shuffle moves one bit of an element's index from the row to the lane.
     macro_rules! shuffle {
         ($($least:literal)*) => {$(
             if N >= $least {
                 let before = rows;
                 for at in 0..N / 2 {
-                    (rows[2 * at], rows[2 * at + 1]) = before[at].interleave(before[at + N / 2]);
+                    (rows[2 * at], rows[2 * at + 1]) = interleave(before[at], before[at + N / 2]);
                 }
             }
         )*};

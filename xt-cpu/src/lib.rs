@@ -26,8 +26,8 @@ mod runs;
 mod scan;
 mod simd;
 mod sort;
-mod target;
 mod threads;
+mod unit;
 
 use xt_core::{Device, Result, Tensor};
 

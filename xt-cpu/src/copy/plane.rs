@@ -93,7 +93,12 @@ unsafe fn square<S: Simd, V: SimdBase<S>, const N: usize>(simd: S, from: Plane, 
         for (column, line) in lines.iter_mut().enumerate() {
             *line = load(simd, from.at(0, column));
         }
-        for (row, &line) in transposed(lines).iter().enumerate() {
+        let lines = transposed(
+            lines,
+            #[inline(always)]
+            |a, b| a.interleave(b),
+        );
+        for (row, &line) in lines.iter().enumerate() {
             store(line, to.at(row, 0));
         }
     }

@@ -5,15 +5,14 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
-use fearless_simd::{SimdFloat, SimdFloatElement};
 use xt_core::DType;
 use xt_core::op::{Binary, Comparison, Elementwise, Unary};
 
-use crate::lane::{load, load_part, store, store_part};
+use crate::lane::{Lane, with_type};
 use crate::loops::halves;
-use crate::simd::{AHEAD, prefetch, registers, vector_bytes, vectorized, with_simd};
+use crate::simd::{AHEAD, prefetch, vectorized};
 use crate::threads::Shared;
+use crate::unit::{FloatUnit, with_unit};
 
 /// The most bytes of one value's block.
 pub const BLOCK_BYTES: usize = 16 * 64;
@@ -123,25 +122,19 @@ pub enum Aliasing {
 /// # Safety
 /// Each value must have the room that its form needs.
 pub unsafe fn run(dtype: DType, links: &[Link], values: &[Shared], len: usize, aliasing: Aliasing) {
-    unsafe fn of<S: Simd, F: SimdFloatElement>(
-        simd: S,
-        links: &[Link],
-        values: &[Shared],
-        len: usize,
-        aliasing: Aliasing,
-    ) {
+    unsafe fn of<U: FloatUnit>(unit: U, links: &[Link], values: &[Shared], len: usize, aliasing: Aliasing) {
         // SAFETY: as required.
         unsafe {
-            let lanes = F::Native::<S>::LEN;
+            let lanes = U::LANES;
             macro_rules! run {
                 ($vectors:literal, $partial:literal, $range:expr, $skew:expr) => {
-                    vectorized!(simd, blocks::<S, F::Native<S>, $vectors, $partial>(simd, links, values, $range, $skew))
+                    vectorized!(unit.target(), blocks::<U, $vectors, $partial>(unit, links, values, $range, $skew))
                 };
             }
             let (mut done, mut skew, may_overlap) = (0, 0, aliasing == Aliasing::Apart);
             if let Some(last) = links[links.len() - 1].store.filter(|_| may_overlap && len > 32 * lanes) {
                 // A store across two cache lines costs as much as two.
-                skew = values[usize::from(last.value)].0.addr() % vector_bytes::<S>() / size_of::<F>();
+                skew = values[usize::from(last.value)].0.addr() % size_of::<U::Vector>() / size_of::<U::Element>();
             }
             // The last block may overlap the one before by this many elements. For few links that is quicker than to
             // go on with smaller blocks, however much it is.
@@ -165,13 +158,13 @@ pub unsafe fn run(dtype: DType, links: &[Link], values: &[Shared], len: usize, a
                 };
             }
             // With debug assertions, the checks in larger blocks would keep the compiler busy for many minutes.
-            if const { !cfg!(debug_assertions) && registers::<S>() == 32 } {
+            if const { !cfg!(debug_assertions) && U::REGISTERS == 32 } {
                 in_blocks!(16, 4 * lanes);
             }
-            if const { !cfg!(debug_assertions) && registers::<S>() == 32 } {
+            if const { !cfg!(debug_assertions) && U::REGISTERS == 32 } {
                 in_blocks!(8, 4 * lanes - 1);
             }
-            if const { !cfg!(debug_assertions) && registers::<S>() == 16 } {
+            if const { !cfg!(debug_assertions) && U::REGISTERS == 16 } {
                 in_blocks!(12, 4 * lanes - 1);
             }
             in_blocks!(4, 3 * lanes - 1);
@@ -182,25 +175,24 @@ pub unsafe fn run(dtype: DType, links: &[Link], values: &[Shared], len: usize, a
         }
     }
     // SAFETY: as required.
-    with_simd!(simd => unsafe {
-        if dtype == DType::Float32 { of::<_, f32>(simd, links, values, len, aliasing) } else { of::<_, f64>(simd, links, values, len, aliasing) }
-    })
+    with_type!(dtype, T => with_unit!(T, len, unit => unsafe { of(unit, links, values, len, aliasing) }),
+        DType::Float32 => f32, DType::Float64 => f64)
 }
 
 /// The second block overlaps the first by `skew` elements, and the last the one before.
 /// With `PARTIAL`, there is less than one vector.
 #[inline(always)]
-unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
-    simd: S,
+unsafe fn blocks<U: FloatUnit, const N: usize, const PARTIAL: bool>(
+    unit: U,
     links: &[Link],
     values: &[Shared],
     range: Range<usize>,
     mut skew: usize,
 ) {
-    let zero = V::splat(simd, V::Element::default());
-    let last = if PARTIAL { range.start } else { range.end - N * V::LEN };
+    let zero = unit.splat(Lane::ZERO);
+    let last = if PARTIAL { range.start } else { range.end - N * U::LANES };
     let (mut start, mut a) = (range.start.min(last), [zero; N]);
-    let lanes = if PARTIAL { range.len() } else { V::LEN };
+    let lanes = if PARTIAL { range.len() } else { U::LANES };
     loop {
         for link in links {
             // SAFETY: links name values of the program, each of which has room for its form.
@@ -208,8 +200,8 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                 let at = |operand: Operand| {
                     values.get_unchecked(usize::from(operand.value)).add(start * usize::from(operand.step))
                 };
-                let (narrow, address) = (at(link.operand), at(link.operand).cast::<V::Element>());
-                let mask = || values.get_unchecked(usize::from(link.mask)).cast::<V::Mask>();
+                let (narrow, address) = (at(link.operand), at(link.operand).cast::<U::Element>());
+                let mask = || values.get_unchecked(usize::from(link.mask)).cast::<U::Mask>();
                 // Evaluates an expression for each vector `$a` of the accumulator, and `$x` of the operand.
                 macro_rules! each {
                     (|$at:ident, $a:ident| $body:expr) => {
@@ -224,7 +216,7 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                     )*}};
                     (|$at:ident, $a:ident, $x:ident| $body:expr) => {
                         if link.operand.is_scalar {
-                            let $x = V::splat(simd, *address);
+                            let $x = unit.splat(*address);
                             each!(|$at, $a| $body);
                         } else {
                             each!(|$at, $a| {
@@ -236,62 +228,62 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                 }
                 macro_rules! read {
                     ($address:ident, $at:ident) => {
-                        if PARTIAL {
-                            load_part::<S, V>(simd, $address, lanes)
-                        } else {
-                            load(simd, $address.add($at * V::LEN))
-                        }
+                        if PARTIAL { unit.load_part($address, lanes) } else { unit.load($address.add($at * U::LANES)) }
                     };
                 }
                 macro_rules! test {
-                    ($method:ident) => {{
+                    (|$a:ident, $x:ident| $test:expr) => {{
                         let mask = mask();
-                        each!(|at, a, x| mask.add(at).write(a.$method(x)))
+                        each!(|at, $a, $x| mask.add(at).write($test))
                     }};
                 }
                 macro_rules! choose {
                     (|$a:ident, $x:ident| $set:expr, $clear:expr) => {{
                         let mask = mask();
-                        each!(|at, $a, $x| *$a = mask.add(at).read().select($set, $clear))
+                        each!(|at, $a, $x| *$a = unit.select(mask.add(at).read(), $set, $clear))
                     }};
                 }
                 // Only a chain of `f32` has conversions.
                 macro_rules! widen {
                     ($is_brain:literal) => {
-                        each!(|at, a| if size_of::<V::Element>() == 4 {
-                            *a = halves::widened::<S, V, $is_brain>(simd, narrow.add(at * 2 * lanes).cast(), lanes);
+                        each!(|at, a| if size_of::<U::Element>() == 4 {
+                            *a = halves::widened::<U, $is_brain>(unit, narrow.add(at * 2 * lanes).cast(), lanes);
                         })
                     };
                 }
                 macro_rules! narrow {
                     ($convert:ident) => {
-                        each!(|at, a| if size_of::<V::Element>() == 4 {
+                        each!(|at, a| if size_of::<U::Element>() == 4 {
                             let wide = *a;
-                            let from = std::slice::from_raw_parts(wide.as_slice().as_ptr().cast(), lanes);
-                            halves::$convert(simd, from, narrow.add(at * 2 * lanes).slice_mut(lanes));
+                            let from = std::slice::from_raw_parts((&raw const wide).cast(), lanes);
+                            halves::$convert(unit.target(), from, narrow.add(at * 2 * lanes).slice_mut(lanes));
                         })
                     };
                 }
                 if let Some(first) = link.load {
-                    let address = at(first).cast::<V::Element>();
+                    let address = at(first).cast::<U::Element>();
                     each!(|at, a| *a = read!(address, at));
                 }
                 match link.action {
                     Action::Load => each!(|_at, a, x| *a = x),
-                    Action::Add => each!(|_at, a, x| *a += x),
-                    Action::Sub => each!(|_at, a, x| *a -= x),
-                    Action::SubFrom => each!(|_at, a, x| *a = x - *a),
-                    Action::Mul => each!(|_at, a, x| *a *= x),
-                    Action::Div => each!(|_at, a, x| *a /= x),
-                    Action::DivInto => each!(|_at, a, x| *a = x / *a),
-                    Action::Maximum => each!(|_at, a, x| *a = (x.simd_gt(*a) | x.simd_ne(x)).select(x, *a)),
-                    Action::Minimum => each!(|_at, a, x| *a = (x.simd_lt(*a) | x.simd_ne(x)).select(x, *a)),
-                    Action::Equal => test!(simd_eq),
-                    Action::NotEqual => test!(simd_ne),
-                    Action::Less => test!(simd_lt),
-                    Action::LessEqual => test!(simd_le),
-                    Action::Greater => test!(simd_gt),
-                    Action::GreaterEqual => test!(simd_ge),
+                    Action::Add => each!(|_at, a, x| *a = unit.add(*a, x)),
+                    Action::Sub => each!(|_at, a, x| *a = unit.sub(*a, x)),
+                    Action::SubFrom => each!(|_at, a, x| *a = unit.sub(x, *a)),
+                    Action::Mul => each!(|_at, a, x| *a = unit.mul(*a, x)),
+                    Action::Div => each!(|_at, a, x| *a = unit.div(*a, x)),
+                    Action::DivInto => each!(|_at, a, x| *a = unit.div(x, *a)),
+                    Action::Maximum => {
+                        each!(|_at, a, x| *a = unit.select(unit.less(*a, x) | unit.not_equal(x, x), x, *a))
+                    }
+                    Action::Minimum => {
+                        each!(|_at, a, x| *a = unit.select(unit.less(x, *a) | unit.not_equal(x, x), x, *a))
+                    }
+                    Action::Equal => test!(|a, x| unit.equal(*a, x)),
+                    Action::NotEqual => test!(|a, x| unit.not_equal(*a, x)),
+                    Action::Less => test!(|a, x| unit.less(*a, x)),
+                    Action::LessEqual => test!(|a, x| unit.less_equal(*a, x)),
+                    Action::Greater => test!(|a, x| unit.less(x, *a)),
+                    Action::GreaterEqual => test!(|a, x| unit.less_equal(x, *a)),
                     Action::Keep => choose!(|a, x| *a, x),
                     Action::Replace => choose!(|a, x| x, *a),
                     Action::Pass => {}
@@ -299,18 +291,18 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
                     Action::LoadBrain => widen!(true),
                     Action::StoreHalf => narrow!(narrow_half),
                     Action::StoreBrain => narrow!(narrow_brain),
-                    Action::Prefetch => (0..N * V::LEN)
-                        .step_by(64 / size_of::<V::Element>())
+                    Action::Prefetch => (0..N * U::LANES)
+                        .step_by(64 / size_of::<U::Element>())
                         .for_each(|at| prefetch(address.wrapping_add(at).wrapping_byte_add(AHEAD))),
-                    Action::Square => each!(|_at, a| *a *= *a),
-                    Action::Neg => each!(|_at, a| *a = -*a),
-                    Action::Abs => each!(|_at, a| *a = a.abs()),
-                    Action::Sqrt => each!(|_at, a| *a = a.sqrt()),
-                    Action::Relu => each!(|_at, a| *a = a.simd_le(zero).select(zero, *a)),
+                    Action::Square => each!(|_at, a| *a = unit.mul(*a, *a)),
+                    Action::Neg => each!(|_at, a| *a = unit.neg(*a)),
+                    Action::Abs => each!(|_at, a| *a = unit.abs(*a)),
+                    Action::Sqrt => each!(|_at, a| *a = unit.sqrt(*a)),
+                    Action::Relu => each!(|_at, a| *a = unit.select(unit.less_equal(*a, zero), zero, *a)),
                 }
-                match link.store.map(|last| at(last).cast::<V::Element>()) {
-                    Some(address) if PARTIAL => store_part(a[0], address, lanes),
-                    Some(address) => each!(|at, a| store(*a, address.add(at * V::LEN))),
+                match link.store.map(|last| at(last).cast::<U::Element>()) {
+                    Some(address) if PARTIAL => unit.store_part(a[0], address, lanes),
+                    Some(address) => each!(|at, a| unit.store(*a, address.add(at * U::LANES))),
                     None => {}
                 }
             }
@@ -318,6 +310,6 @@ unsafe fn blocks<S: Simd, V: SimdFloat<S>, const N: usize, const PARTIAL: bool>(
         if start == last {
             return;
         }
-        start = last.min(start + N * V::LEN - std::mem::take(&mut skew));
+        start = last.min(start + N * U::LANES - std::mem::take(&mut skew));
     }
 }

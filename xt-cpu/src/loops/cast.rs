@@ -5,7 +5,7 @@ use xt_core::element::{integer_to_odd, round_to_odd};
 
 use super::{Loop, each};
 use crate::lane::{Lane, with_lane, with_ring, with_type, with_word};
-use crate::target::{Target, with_target};
+use crate::simd::{Target, with_target};
 
 #[allow(clippy::unnecessary_cast, reason = "the tables include each type with itself")]
 pub fn between<S: Target>(target: S, from: DType, to: DType) -> Loop {

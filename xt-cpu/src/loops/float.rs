@@ -7,7 +7,7 @@ use xt_core::op::{Binary, Unary};
 use super::{Loop, compiled, each};
 use crate::math::division::{any_floor_div_rem, floor_div_rem};
 use crate::math::{Real, exponential, logarithm, trigonometry};
-use crate::target::Target;
+use crate::simd::Target;
 
 /// The loop of a math function: its vectorised form, and then `$any`, in `f64`, for the elements that this left out.
 macro_rules! math {

@@ -5,7 +5,7 @@ use xt_core::op::{Binary, Unary};
 
 use super::{Loop, compiled, each};
 use crate::lane::{Lane, with_type, with_word};
-use crate::target::Target;
+use crate::simd::Target;
 
 macro_rules! with_integer {
     ($dtype:expr, $T:ident => $body:expr) => {

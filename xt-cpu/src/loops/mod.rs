@@ -11,8 +11,7 @@ use xt_core::op::{Binary, Comparison, Elementwise};
 
 pub use self::halves::{narrowing, widening};
 use crate::lane::{Lane, with_lane, with_ring, with_word};
-use crate::simd::{vectorized, with_simd};
-use crate::target::{Target, with_target};
+use crate::simd::{Target, vectorized, with_simd, with_target};
 use crate::threads::Shared;
 
 /// What a loop works on. Whoever makes one vouches for `len` elements at each address that the loop uses, and that

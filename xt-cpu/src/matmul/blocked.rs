@@ -1,23 +1,26 @@
 //! One thread's part of a product, in blocks that stay in cache.
 
-use super::micro::{self, Micro, STRIP_ROWS, Strip, TILE_ROWS};
+use super::micro::{self, Foresight, Micro, STRIP_ROWS, Strip, TILE_ROWS};
 use super::streamed;
 use crate::copy::{self, Plane};
 use crate::fold::{self, Pairing, SHORT_VECTORS};
 use crate::pool::Scratch;
 use crate::simd::prefetch;
 
-/// The terms that are summed in registers before the result is touched.
-const DEPTH: usize = 256;
+/// The sizes that suit a processor's caches.
+struct Tuning {
+    /// The terms that are summed in registers before the result is touched.
+    depth: usize,
+    /// The rows of `a` and `c` are prefetched if they have this many bytes, and a tile this many terms.
+    far_bytes: usize,
+    far_depth: usize,
+}
 
-/// The same for a few rows, whose time goes to reading `b`: that is best done along a few of its rows at once.
+/// The depth for a few rows, whose time goes to reading `b`: that is best done along a few of its rows at once.
 const SHALLOW_DEPTH: usize = 48;
 
 /// The bytes of one row of the block of `b` that the second-level cache holds.
 pub const BLOCK_ROW_BYTES: usize = 1536;
-
-/// With this many bytes in the rows of `a` and `c`, those are prefetched.
-const FAR_BYTES: usize = 16 << 20;
 
 /// Matrices of at most this many bytes are read in place, in any order, from the first-level cache.
 const NEAR_BYTES: usize = 24 << 10;
@@ -50,6 +53,15 @@ pub enum Method {
 }
 
 impl Product {
+    /// AVX-512 comes with a second-level cache of at least 1 MiB, and its tiles soon outrun the third.
+    fn tuning(&self) -> Tuning {
+        if self.micro.lanes * self.micro.width == 64 {
+            Tuning { depth: 384, far_bytes: 512 << 10, far_depth: 96 }
+        } else {
+            Tuning { depth: 256, far_bytes: 16 << 20, far_depth: 128 }
+        }
+    }
+
     pub fn has_short_dots(&self) -> bool {
         let Self { micro, a, m, k, n, .. } = *self;
         let (dtype, lanes) = (micro.dtype, micro.narrow_lanes());
@@ -69,7 +81,7 @@ impl Product {
         } else if self.m <= TILE_ROWS && self.b.column == 1 && is_wide {
             Method::Tiles(SHALLOW_DEPTH)
         } else {
-            Method::Tiles(self.k.div_ceil(self.k.div_ceil(DEPTH)))
+            Method::Tiles(self.k.div_ceil(self.k.div_ceil(self.tuning().depth)))
         }
     }
 
@@ -135,7 +147,10 @@ impl Product {
         // Even strips, since a last one of a single vector would be slow.
         let vectors = micro.vectors_for(n);
         let strip = lanes * vectors.div_ceil(vectors.div_ceil(micro.vectors));
-        let is_large = k >= 128 && m * (a.row.unsigned_abs() + c.row.unsigned_abs()) * width >= FAR_BYTES;
+        let Tuning { far_bytes, far_depth, .. } = self.tuning();
+        // With one strip, the processor foresees the rows by itself.
+        let is_large =
+            n > strip && k >= far_depth && m * (a.row.unsigned_abs() + c.row.unsigned_abs()) * width >= far_bytes;
         let is_near = |stride: isize| k * stride.unsigned_abs() * width <= NEAR_BYTES;
         let is_readable = has_masks || b.row >= 0 && b.from(k - 1, micro.padded(n), width).start.0.addr() <= b_end;
         let in_place =
@@ -175,13 +190,22 @@ impl Product {
                     copy::plane(width, a, Plane::dense(packed.start, k), rows, k);
                     a = Plane::dense(packed.start, k);
                 }
-                for column in (0..n).step_by(strip) {
-                    let (b, c, columns) = (panel(column), c.from(first, column, width), strip.min(n - column));
-                    // Each strip asks for its share of the next rows of `a`.
-                    let share =
-                        |column: usize| if packed_a.is_none() && a.column == 1 { (k + lanes) * column / n } else { 0 };
-                    let foreseen = is_large.then(|| [share(column), share(column + columns)]);
-                    micro::strip(dtype, &Strip { a, b, c, depth: k, columns, accumulates, foreseen }, rows);
+                // One operand stays in the first-level cache: a panel of `b` if that fits, or else a tile's rows of `a`.
+                let height = if k * strip * width <= NEAR_BYTES || n <= strip { STRIP_ROWS } else { TILE_ROWS };
+                for row in (0..rows).step_by(height) {
+                    for column in (0..n).step_by(strip) {
+                        let (a, b, columns) = (a.from(row, 0, width), panel(column), strip.min(n - column));
+                        let c = c.from(first + row, column, width);
+                        // Each strip asks for its share of the next rows of `a`.
+                        let share = |column: usize| if self.a.column == 1 { (k + lanes) * column / n } else { 0 };
+                        let foresight = is_large.then(|| Foresight {
+                            rows: height,
+                            first: share(column),
+                            end: share(column + columns),
+                        });
+                        let strip = Strip { a, b, c, depth: k, columns, accumulates, foresight };
+                        micro::strip(dtype, &strip, height.min(rows - row));
+                    }
                 }
             }
         }

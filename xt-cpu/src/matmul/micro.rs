@@ -1,16 +1,14 @@
 //! The inner loops of matrix products.
 
-use std::ops::Range;
-
 use fearless_simd::prelude::*;
 use xt_core::DType;
 
-use super::unit::{Native, Unit};
 use crate::copy::Plane;
 use crate::fold::new_lanes;
 use crate::lane::{Lane, load, with_total};
-use crate::simd::{level_bytes, prefetch, vectorized, with_simd};
+use crate::simd::{keep_loop, level_bytes, prefetch, vectorized, with_simd};
 use crate::threads::Shared;
+use crate::unit::{Unit, with_unit};
 
 /// What the loops suit, for one dtype of 32 or 64 bits on this processor.
 #[derive(Clone, Copy)]
@@ -24,29 +22,13 @@ pub struct Micro {
     pub has_masks: bool,
 }
 
-/// Returns an expression, with a name bound to the best unit for a dtype and a number of columns.
-macro_rules! with_unit {
-    ($dtype:expr, $columns:expr, $unit:ident => $body:expr) => {
-        with_total!($dtype, T => {
-            #[cfg(target_arch = "x86_64")]
-            if let Some($unit) = super::unit::Avx512::<T>::for_rows($columns) {
-                return $body;
-            }
-            with_simd!(@below_avx512 simd => {
-                let $unit = Native::<_, T>::new(simd);
-                $body
-            })
-        })
-    };
-}
-
 impl Micro {
     #[inline]
     pub fn of(dtype: DType) -> &'static Self {
         fn at<U: Unit>(_: U, dtype: DType) -> &'static Micro {
             const fn new<U: Unit>(dtype: DType) -> Micro {
                 let width = size_of::<U::Element>();
-                Micro { dtype, width, lanes: U::LANES, vectors: U::VECTORS, has_masks: U::HAS_MASKS }
+                Micro { dtype, width, lanes: U::LANES, vectors: U::REGISTERS / 8, has_masks: U::HAS_MASKS }
             }
             match dtype {
                 DType::Float32 => &const { new::<U>(DType::Float32) },
@@ -56,7 +38,7 @@ impl Micro {
                 _ => &const { new::<U>(DType::UInt64) },
             }
         }
-        with_unit!(dtype, usize::MAX, unit => at(unit, dtype))
+        with_total!(dtype, T => with_unit!(T, unit => at(unit, dtype)))
     }
 
     /// The elements in a vector of dot products and of narrow strips, which may be half of a tile's.
@@ -97,8 +79,16 @@ pub struct Strip {
     /// At most a tile's.
     pub columns: usize,
     pub accumulates: bool,
-    /// The first and the end of the terms of `a` to prefetch, if the matrices may be out of cache.
-    pub foreseen: Option<[usize; 2]>,
+    /// Set if the matrices may be out of cache.
+    pub foresight: Option<Foresight>,
+}
+
+/// What to prefetch of `a`: the terms from `first` to `end`, some rows further down.
+#[derive(Clone, Copy)]
+pub struct Foresight {
+    pub rows: usize,
+    pub first: usize,
+    pub end: usize,
 }
 
 /// Computes some rows of a strip.
@@ -118,7 +108,7 @@ pub unsafe fn strip(dtype: DType, strip: &Strip, rows: usize) {
         }
     }
     // SAFETY: as required.
-    with_unit!(dtype, strip.columns, unit => unsafe { of(unit, strip, rows) })
+    with_total!(dtype, T => with_unit!(T, strip.columns, unit => unsafe { of(unit, strip, rows) }))
 }
 
 /// With `MASKED`, the last vector of each row is partial, and is read and written by a mask.
@@ -128,8 +118,8 @@ unsafe fn by_width<U: Unit, const MASKED: bool>(unit: U, strip: &Strip, rows: us
     unsafe {
         match strip.columns.div_ceil(U::LANES) {
             1 => in_tiles::<U, 1, 8, MASKED>(unit, strip, rows),
-            3 if const { U::VECTORS == 4 } => in_tiles::<U, 3, TILE_ROWS, MASKED>(unit, strip, rows),
-            4 if const { U::VECTORS == 4 } => in_tiles::<U, 4, TILE_ROWS, MASKED>(unit, strip, rows),
+            3 if const { U::REGISTERS == 32 } => in_tiles::<U, 3, TILE_ROWS, MASKED>(unit, strip, rows),
+            4 if const { U::REGISTERS == 32 } => in_tiles::<U, 4, TILE_ROWS, MASKED>(unit, strip, rows),
             _ => in_tiles::<U, 2, TILE_ROWS, MASKED>(unit, strip, rows),
         }
     }
@@ -145,9 +135,6 @@ unsafe fn in_tiles<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKE
     vectorized!(unit.target(), unsafe {
         let mut row = 0;
         while row < rows {
-            if let Some(terms) = strip.foreseen {
-                foresee::<U::Element>(strip, row..row + ROWS, terms);
-            }
             row += match rows - row {
                 1 => tile::<U, VECTORS, 1, MASKED>(unit, strip, row),
                 2 | 3 => tile::<U, VECTORS, 2, MASKED>(unit, strip, row),
@@ -158,14 +145,16 @@ unsafe fn in_tiles<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKE
     });
 }
 
-/// Asks for a tile of `c`, which is needed when its sums are done, and for some terms of the same rows of the next
-/// strips' `a`.
-#[inline(never)]
-fn foresee<T>(strip: &Strip, rows: Range<usize>, [first, end]: [usize; 2]) {
-    let line = 64 / size_of::<T>();
-    for row in rows {
-        (0..strip.columns + line).step_by(line).for_each(|column| prefetch(strip.c.at::<T>(row, column)));
-        (first..end).step_by(line).for_each(|term| prefetch(strip.a.at::<T>(row + STRIP_ROWS, term)));
+/// Asks for a row of a tile of `c`, which is needed when its sums are done, and for some terms of a later row of `a`.
+#[inline(always)]
+fn foresee<T>(strip: &Strip, row: usize, Foresight { rows, first, end }: Foresight) {
+    let (line, c, a) = (64 / size_of::<T>(), strip.c.at::<T>(row, 0), strip.a.at::<T>(row + rows, 0));
+    for (start, mut at, end) in [(c, 0, strip.columns + line), (a, first, end)] {
+        while at < end {
+            prefetch(start.wrapping_add(at));
+            at += line;
+            keep_loop();
+        }
     }
 }
 
@@ -182,19 +171,33 @@ unsafe fn tile<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKED: b
     let (mut left, mut right) = (a.at::<U::Element>(first, 0), b.at::<U::Element>(0, 0));
     // SAFETY: every position is in the strip.
     unsafe {
-        for _ in 0..depth {
-            let mut line = [zero; VECTORS];
-            for (at, vector) in line.iter_mut().enumerate() {
-                let from = right.add(at * lanes);
-                *vector = if MASKED && at + 1 == VECTORS { unit.load_part(from, last) } else { unit.load(from) };
+        // Prefetches are spread over the terms, since more than ten at once would stall the arithmetic.
+        let foresight = strip.foresight.filter(|_| ROWS >= TILE_ROWS);
+        let (mut remaining, mut foreseen) = (depth, 0);
+        while remaining > 0 {
+            let mut terms = remaining;
+            if let Some(foresight) = foresight.filter(|_| foreseen < ROWS) {
+                foresee::<U::Element>(strip, first + foreseen, foresight);
+                (terms, foreseen) = (terms.min(depth / 8 + 1), foreseen + 1);
             }
-            for (row, sums) in sums.iter_mut().enumerate() {
-                let factor = unit.splat(*left.offset(row as isize * a.row));
-                for (sum, &vector) in sums.iter_mut().zip(&line) {
-                    *sum = unit.multiply_add(factor, vector, *sum);
+            remaining -= terms;
+            for _ in 0..terms {
+                let mut line = [zero; VECTORS];
+                for (at, vector) in line.iter_mut().enumerate() {
+                    let from = right.add(at * lanes);
+                    *vector = if MASKED && at + 1 == VECTORS { unit.load_part(from, last) } else { unit.load(from) };
+                    if VECTORS > 2 && ROWS == TILE_ROWS {
+                        prefetch(from.wrapping_offset(8 * b.row));
+                    }
                 }
+                for (row, sums) in sums.iter_mut().enumerate() {
+                    let factor = unit.splat(*left.offset(row as isize * a.row));
+                    for (sum, &vector) in sums.iter_mut().zip(&line) {
+                        *sum = unit.multiply_add(factor, vector, *sum);
+                    }
+                }
+                (left, right) = (left.wrapping_offset(a.column), right.wrapping_offset(b.row));
             }
-            (left, right) = (left.wrapping_offset(a.column), right.wrapping_offset(b.row));
         }
         let (is_whole, mut partial) = (if U::HAS_MASKS { !MASKED } else { last == lanes }, [zero; ROWS]);
         for (row, sums) in sums.iter().enumerate() {

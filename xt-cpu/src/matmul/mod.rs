@@ -5,7 +5,6 @@ mod micro;
 mod narrow;
 mod streamed;
 mod tiny;
-mod unit;
 
 use xt_core::Result;
 use xt_core::layout::Layout;

@@ -10,6 +10,7 @@ use crate::lane::{Lane, load, load_part, store, store_part};
 use crate::loops::halves::widened;
 use crate::simd::{prefetch, vectorized, with_simd};
 use crate::threads;
+use crate::unit::Native;
 
 /// The rows, or the columns, of `b` that are read side by side.
 const ABREAST: usize = 8;
@@ -84,7 +85,7 @@ unsafe fn of_halves<S: Simd, const BRAIN: bool>(simd: S, product: Product) {
             simd,
             product,
             #[inline(always)]
-            |from, count| widened::<S, _, BRAIN>(simd, from, count),
+            |from, count| widened::<_, BRAIN>(Native::<S, f32>::new(simd), from, count),
         )
     }
 }

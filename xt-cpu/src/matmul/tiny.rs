@@ -25,7 +25,9 @@ pub unsafe fn one(micro: &Micro, [a, b, c]: [Plane; 3], [m, depth, n]: [usize; 3
         let (b, c, columns) =
             (b.from(0, first, micro.width), c.from(0, first, micro.width), micro.columns().min(n - first));
         // SAFETY: as required.
-        unsafe { micro::strip(micro.dtype, &Strip { a, b, c, depth, columns, accumulates: false, foreseen: None }, m) };
+        unsafe {
+            micro::strip(micro.dtype, &Strip { a, b, c, depth, columns, accumulates: false, foresight: None }, m)
+        };
         first += columns;
     }
 }

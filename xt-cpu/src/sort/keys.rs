@@ -4,11 +4,12 @@ use std::ops::{BitAnd, BitOr, BitXor};
 
 use xt_core::DType;
 
+use super::steps::Key;
 use crate::lane::Lane;
 
 /// The bits of an element, and the key that holds them.
 pub trait Bits: Lane + Ord + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self> + Into<u64> {
-    type Key: Lane + Ord + From<Self>;
+    type Key: Key + From<Self>;
 
     fn truncated(wide: u64) -> Self;
     fn of_key(key: Self::Key) -> Self;

@@ -1,7 +1,7 @@
 //! Stable orders that take linear time: of rows that already rise or fall, and of bytes.
 
 use super::keys::{Bits, Order};
-use crate::simd::{vectorized, with_simd};
+use crate::simd::{vectorized, with_target};
 
 /// Shorter rows of bytes are sorted sooner than 256 counts are summed.
 const MIN_COUNTED: usize = 64;
@@ -9,7 +9,7 @@ const MIN_COUNTED: usize = 64;
 /// Writes the indices of a row's elements in their order, if that needs no sort. Returns whether it did.
 pub fn order<B: Bits>(elements: &[B], order: Order<B>, indices: &mut [u64]) -> bool {
     let key = |&bits: &B| order.key(bits).0;
-    let (rises, falls, has_ties) = with_simd!(simd => vectorized!(simd, course(elements, order)));
+    let (rises, falls, has_ties) = with_target!(target => vectorized!(target, course(elements, order)));
     if !falls {
         indices.iter_mut().zip(0..).for_each(|(index, at)| *index = at);
     } else if !rises && !has_ties {

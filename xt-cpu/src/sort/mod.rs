@@ -6,6 +6,7 @@ mod network;
 mod quick;
 mod search;
 mod short;
+mod steps;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -19,7 +20,7 @@ pub use self::search::search;
 use crate::input::Input;
 use crate::pool::Scratch;
 use crate::reader::{Access, Reader, tiles};
-use crate::simd::{vectorized, with_simd};
+use crate::simd::{vectorized, with_target};
 use crate::threads::{self, Shared};
 
 /// # Safety
@@ -90,7 +91,7 @@ unsafe fn convert<T: Copy + Sync, U>(
         for part in parts {
             // SAFETY: the caller has room, and the parts are apart.
             let to = unsafe { to.add(part.start * size_of::<U>()).slice_mut::<U>(part.len()) };
-            let is_flagged = with_simd!(simd => vectorized!(simd, {
+            let is_flagged = with_target!(target => vectorized!(target, {
                 let (each, first, mut any) = (each, part.start, false);
                 for (at, (to, &from)) in to.iter_mut().zip(&from[part]).enumerate() {
                     let (value, flag) = each(first + at, from);
@@ -150,7 +151,7 @@ impl<B: Bits> Row<'_, B> {
         // Wide keys are sorted by the high bits of their distance from the least, and ties again by the low bits.
         let (mut least, mut dropped) = (0u64, 0);
         if size_of::<B>() == 8 {
-            let (low, high) = with_simd!(simd => vectorized!(simd, {
+            let (low, high) = with_target!(target => vectorized!(target, {
                 self.elements.iter().fold((u64::MAX, 0), |(low, high): (u64, u64), &bits| (low.min(key(bits)), high.max(key(bits))))
             }));
             (least, dropped) = (low, index_bits.saturating_sub((high - low).leading_zeros()));
@@ -169,7 +170,7 @@ impl<B: Bits> Row<'_, B> {
                 // The ties at either end may reach past the wanted ranks.
                 let [first, last] =
                     [settled.start, settled.end - 1].map(|rank| *keys.cast::<u64>().add(rank) >> index_bits);
-                settled = with_simd!(simd => vectorized!(simd, self.elements.iter().fold(0..0, |ranks, &bits| {
+                settled = with_target!(target => vectorized!(target, self.elements.iter().fold(0..0, |ranks, &bits| {
                     let high = (key(bits) - least) >> dropped;
                     ranks.start + usize::from(high < first)..ranks.end + usize::from(high <= last)
                 })));

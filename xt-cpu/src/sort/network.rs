@@ -3,13 +3,12 @@
 //! A key's rank is its lane times the number of registers, plus its register. So most comparisons are between whole
 //! registers, and need no shuffle.
 
-use fearless_simd::prelude::*;
-
-use crate::lane::{Lane, load, store, transposed};
+use crate::lane::{Lane, transposed};
+use crate::unit::KeyUnit;
 
 /// The most keys that the network takes.
-pub const fn capacity<S: Simd, K: Lane>() -> usize {
-    16 * K::Vector::<S>::LEN
+pub const fn capacity<U: KeyUnit>(_: U) -> usize {
+    16 * U::LANES
 }
 
 /// Sorts `len` keys from one place to another, which may be the same.
@@ -17,36 +16,39 @@ pub const fn capacity<S: Simd, K: Lane>() -> usize {
 /// # Safety
 /// Both must hold that many, which is at most the capacity.
 #[inline(always)]
-pub unsafe fn sort<S: Simd, K: Lane>(simd: S, from: *const K, to: *mut K, len: usize) {
+pub unsafe fn sort<U: KeyUnit>(unit: U, from: *const U::Element, to: *mut U::Element, len: usize) {
     // SAFETY: as required.
     unsafe {
-        match len.div_ceil(K::Vector::<S>::LEN) {
-            0..=2 => sort_in::<S, K, 2>(simd, from, to, len),
-            3..=4 => sort_in::<S, K, 4>(simd, from, to, len),
-            5..=8 => sort_in::<S, K, 8>(simd, from, to, len),
-            _ => sort_in::<S, K, 16>(simd, from, to, len),
+        match len.div_ceil(U::LANES) {
+            0..=2 => sort_in::<U, 2>(unit, from, to, len),
+            3..=4 => sort_in::<U, 4>(unit, from, to, len),
+            5..=8 => sort_in::<U, 8>(unit, from, to, len),
+            _ => sort_in::<U, 16>(unit, from, to, len),
         }
     }
 }
 
 #[inline(always)]
-unsafe fn sort_in<S: Simd, K: Lane, const R: usize>(simd: S, from: *const K, to: *mut K, len: usize) {
-    let lanes = K::Vector::<S>::LEN;
-    let mut keys = [K::Vector::<S>::splat(simd, K::HIGHEST); R];
-    let mut spare = [K::Vector::<S>::splat(simd, K::HIGHEST); 1];
-    let (whole, spare) = (len / lanes, spare[0].as_mut_slice().as_mut_ptr());
+unsafe fn sort_in<U: KeyUnit, const R: usize>(unit: U, from: *const U::Element, to: *mut U::Element, len: usize) {
+    let (lanes, mut spare) = (U::LANES, unit.splat(Lane::HIGHEST));
+    let (mut keys, whole, spare) = ([spare; R], len / lanes, (&raw mut spare).cast::<U::Element>());
     // SAFETY: whole vectors lie within `len`, and the part of one goes by way of the spare.
     unsafe {
         crate::runs::copy(spare, from.add(whole * lanes), len % lanes);
         for (at, keys) in keys.iter_mut().enumerate() {
             if at <= whole {
-                *keys = load(simd, if at < whole { from.add(at * lanes) } else { spare });
+                *keys = unit.load(if at < whole { from.add(at * lanes) } else { spare });
             }
         }
-        network::<S, K, R>(simd, &mut keys);
-        for (at, &keys) in transposed(keys).iter().enumerate() {
+        network(unit, &mut keys);
+        let keys = transposed(
+            keys,
+            #[inline(always)]
+            |a, b| unit.interleaved(a, b),
+        );
+        for (at, &keys) in keys.iter().enumerate() {
             if at <= whole {
-                store(keys, if at < whole { to.add(at * lanes) } else { spare });
+                unit.store(keys, if at < whole { to.add(at * lanes) } else { spare });
             }
         }
         crate::runs::copy(to.add(whole * lanes), spare, len % lanes);
@@ -55,52 +57,43 @@ unsafe fn sort_in<S: Simd, K: Lane, const R: usize>(simd: S, from: *const K, to:
 
 /// Orders each register with the one whose index differs by `XOR`.
 #[inline(always)]
-fn exchange<S: Simd, V: SimdBase<S>, const R: usize, const XOR: usize>(keys: &mut [V; R]) {
+fn exchange<U: KeyUnit, const R: usize, const XOR: usize>(unit: U, keys: &mut [U::Vector; R]) {
     for low in 0..R {
         let high = low ^ XOR;
         if low < high && high < R {
-            (keys[low], keys[high]) = (keys[low].min(keys[high]), keys[low].max(keys[high]));
+            (keys[low], keys[high]) = (unit.min(keys[low], keys[high]), unit.max(keys[low], keys[high]));
         }
     }
 }
 
+/// The lanes in whose index a bit is clear.
+const fn lanes_without(bit: usize) -> u64 {
+    [0x5555, 0x3333, 0x0f0f, 0x00ff][bit.ilog2() as usize]
+}
+
 #[inline(always)]
-fn network<S: Simd, K: Lane, const R: usize>(simd: S, keys: &mut [K::Vector<S>; R]) {
+fn network<U: KeyUnit, const R: usize>(unit: U, keys: &mut [U::Vector; R]) {
     macro_rules! exchanges {
         ($($least:literal: $($xor:literal)*;)*) => {$(
             if R >= $least {
-                $(exchange::<S, _, R, $xor>(keys);)*
+                $(exchange::<U, R, $xor>(unit, keys);)*
             }
         )*};
     }
-    // The byte shuffle to the lanes whose indices differ by `xor`, and the lanes in which `bit` is clear.
-    macro_rules! partners {
-        ($xor:expr, $bit:expr) => {{
-            const CLEAR: [u64; 4] = [0x5555, 0x3333, 0x0f0f, 0x00ff];
-            let bytes = <K::Vector<S> as SimdBase<S>>::ByteVector::from_fn(
-                simd,
-                #[inline(always)]
-                |at| (at ^ ($xor * size_of::<K>())) as u8,
-            );
-            (bytes, <K::Vector<S> as SimdBase<S>>::Mask::from_bitmask(simd, CLEAR[($bit as usize).ilog2() as usize]))
-        }};
-    }
     macro_rules! merges {
         ($($size:literal: $($distance:literal)*;)*) => {$(
-            if K::Vector::<S>::LEN >= $size {
-                let (mirror, is_low) = partners!($size - 1, $size / 2);
+            if U::LANES >= $size {
+                let is_low = lanes_without($size / 2);
                 for at in 0..R / 2 {
-                    let (own, other) = (keys[at], keys[R - 1 - at].swizzle_dyn(mirror));
-                    keys[at] = is_low.select(own.min(other), own.max(other));
-                    keys[R - 1 - at] = is_low.select(own.max(other), own.min(other)).swizzle_dyn(mirror);
+                    let (own, other) = (keys[at], unit.swapped::<{ $size - 1 }>(keys[R - 1 - at]));
+                    let (least, most) = (unit.min(own, other), unit.max(own, other));
+                    keys[at] = unit.blended(is_low, least, most);
+                    keys[R - 1 - at] = unit.swapped::<{ $size - 1 }>(unit.blended(is_low, most, least));
                 }
-                $(
-                    let (partner, is_low) = partners!($distance, $distance);
-                    for own in keys.iter_mut() {
-                        let other = own.swizzle_dyn(partner);
-                        *own = is_low.select(own.min(other), own.max(other));
-                    }
-                )*
+                $(for own in keys.iter_mut() {
+                    let other = unit.swapped::<$distance>(*own);
+                    *own = unit.blended(lanes_without($distance), unit.min(*own, other), unit.max(*own, other));
+                })*
                 exchanges!(16: 8; 8: 4; 4: 2; 2: 1;);
             }
         )*};

@@ -2,17 +2,21 @@
 
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use fearless_simd::prelude::*;
 use smallvec::SmallVec;
 
-use super::network;
-use crate::lane::{Lane, load, store};
-use crate::simd::{vectorized, with_simd};
+use super::steps::Key;
+use crate::lane::Lane;
+use crate::pool::Scratch;
+use crate::simd::{vectorized, with_target};
 use crate::threads::{self, Shared};
 
 /// Longer parts are divided before threads take them.
 const SHARED_LEN: usize = 32 << 10;
+
+/// The bytes that a thread divides at a time, in its first-level cache, when threads share one part.
+const CHUNK_BYTES: usize = 8 << 10;
 
 /// Keys move back and forth between two buffers, and end in the first.
 #[derive(Clone)]
@@ -31,7 +35,9 @@ struct Part {
     budget: u32,
 }
 
-impl<K: Lane + Ord> Sorter<K> {
+type Partition<K> = unsafe fn(*const K, *mut K, usize, K) -> usize;
+
+impl<K: Key> Sorter<K> {
     /// Leaves the keys of the wanted ranks at those places in `keys`.
     ///
     /// # Safety
@@ -45,7 +51,7 @@ impl<K: Lane + Ord> Sorter<K> {
                 return;
             }
             if len > 64 && is_sorted::<K, true>(keys.slice(len)) {
-                return with_simd!(simd => vectorized!(simd, keys.slice_mut::<K>(len).reverse()));
+                return with_target!(target => vectorized!(target, keys.slice_mut::<K>(len).reverse()));
             }
             if len < 2 * SHARED_LEN {
                 return sorter.finish(whole);
@@ -53,9 +59,13 @@ impl<K: Lane + Ord> Sorter<K> {
             let (mut parts, longest) = (vec![whole], SHARED_LEN.max(len / (8 * threads::thread_count())));
             while parts.iter().any(|part| part.range.len() > longest) {
                 let next = Mutex::new(Vec::new());
-                threads::split(parts.len(), len, |shares| {
+                // Too few parts for the threads are each shared.
+                let is_shared = parts.len() < threads::thread_count();
+                let partition: Partition<K> = if is_shared { partition_together } else { K::partition };
+                threads::split(parts.len(), if is_shared { 0 } else { len }, |shares| {
                     for part in shares.flatten().map(|at| parts[at].clone()) {
-                        let halves = if part.range.len() > longest { sorter.step(part) } else { [part].into() };
+                        let halves =
+                            if part.range.len() > longest { sorter.step(part, partition) } else { [part].into() };
                         next.lock().expect("nothing panics under this lock").extend(halves);
                     }
                 });
@@ -70,18 +80,18 @@ impl<K: Lane + Ord> Sorter<K> {
 
     unsafe fn finish(&self, part: Part) {
         // SAFETY: as the caller's part. The budget bounds the depth.
-        unsafe { self.step(part).into_iter().for_each(|half| self.finish(half)) }
+        unsafe { self.step(part, K::partition).into_iter().for_each(|half| self.finish(half)) }
     }
 
     /// Sorts a short part, or divides a long one. Returns what is left to do.
-    unsafe fn step(&self, Part { range, buffer, budget }: Part) -> SmallVec<Part, 2> {
+    unsafe fn step(&self, Part { range, buffer, budget }: Part, partition: Partition<K>) -> SmallVec<Part, 2> {
         let at = |buffer: usize| self.buffers[buffer].cast::<K>().wrapping_add(range.start);
         let (from, to, len) = (at(buffer), at(1 - buffer), range.len());
         let mut halves = SmallVec::new();
         // SAFETY: both buffers hold the range.
         unsafe {
-            if len <= with_simd!(simd => capacity::<_, K>(simd)) {
-                sort_few(from, at(0), len);
+            if len <= K::few() {
+                K::sort_few(from, at(0), len);
                 return halves;
             }
             if budget == 0 {
@@ -109,9 +119,30 @@ impl<K: Lane + Ord> Sorter<K> {
     }
 }
 
+/// [`Key::partition`] on all threads.
+unsafe fn partition_together<K: Key>(from: *const K, to: *mut K, len: usize, pivot: K) -> usize {
+    let (from, to, chunk) = (Shared(from.cast_mut().cast()), Shared(to.cast()), CHUNK_BYTES / size_of::<K>());
+    let (low, high) = (AtomicUsize::new(0), AtomicUsize::new(len));
+    threads::split(len.div_ceil(chunk), len, |shares| {
+        let scratch = Scratch::bounded(CHUNK_BYTES);
+        let (from, divided, to) = (from.cast::<K>(), scratch.start.cast::<K>(), to.cast::<K>());
+        for start in shares.flatten().map(|at| at * chunk) {
+            let count = chunk.min(len - start);
+            // SAFETY: the counters give each chunk its own places at the two ends.
+            unsafe {
+                let below = K::partition(from.add(start), divided, count, pivot);
+                let others = count - below;
+                to.add(low.fetch_add(below, Relaxed)).copy_from_nonoverlapping(divided, below);
+                to.add(high.fetch_sub(others, Relaxed) - others).copy_from_nonoverlapping(divided.add(below), others);
+            }
+        }
+    });
+    low.into_inner()
+}
+
 fn is_sorted<K: Lane, const REVERSED: bool>(keys: &[K]) -> bool {
     let pairs = keys.chunks(64).zip(keys[1..].chunks(64));
-    with_simd!(simd => vectorized!(simd, {
+    with_target!(target => vectorized!(target, {
         for (earlier, later) in pairs {
             if earlier.iter().zip(later).fold(false, |strays, (a, b)| strays | if REVERSED { a < b } else { a > b }) {
                 return false;
@@ -121,18 +152,8 @@ fn is_sorted<K: Lane, const REVERSED: bool>(keys: &[K]) -> bool {
     }))
 }
 
-fn capacity<S: Simd, K: Lane>(_: S) -> usize {
-    network::capacity::<S, K>()
-}
-
-#[inline(never)]
-unsafe fn sort_few<K: Lane>(from: *const K, to: *mut K, len: usize) {
-    // SAFETY: the caller's keys fit the network.
-    with_simd!(simd => vectorized!(simd, unsafe { network::sort(simd, from, to, len) }));
-}
-
 /// A key from a sample: its median, or if all wanted ranks are on one side, one just past them.
-fn pivot<K: Lane>(keys: &[K], wanted: Range<usize>) -> K {
+fn pivot<K: Key>(keys: &[K], wanted: Range<usize>) -> K {
     let mut sample = [K::ZERO; 32];
     let count = if keys.len() > 2048 { 32 } else { 16 };
     let step = keys.len() / count;
@@ -141,37 +162,6 @@ fn pivot<K: Lane>(keys: &[K], wanted: Range<usize>) -> K {
         *key = keys[at * step + (at * 7 % 16) * step / 16];
     }
     // SAFETY: every level's network takes 32 keys.
-    unsafe { sort_few(sample.as_mut_ptr(), sample.as_mut_ptr(), count) };
+    unsafe { K::sort_few(sample.as_mut_ptr(), sample.as_mut_ptr(), count) };
     sample[(count / 2).clamp((wanted.start / step).saturating_sub(2).min(count - 2), wanted.end / step + 2)]
-}
-
-/// Moves the keys below the pivot to the start of `to` and the others to its end, and returns how many are below.
-unsafe fn partition<K: Lane>(from: *const K, to: *mut K, len: usize, pivot: K) -> usize {
-    #[inline(always)]
-    unsafe fn with<S: Simd, K: Lane>(simd: S, from: *const K, to: *mut K, len: usize, pivot: K) -> usize {
-        let (lanes, pivots) = (K::Vector::<S>::LEN, K::Vector::<S>::splat(simd, pivot));
-        let (mut low, mut high) = (0, len);
-        // SAFETY: the gap between the two ends is as long as what is still to be read. Each write goes to both ends,
-        // and whatever does not belong at one is overwritten later.
-        unsafe {
-            for at in 0..len % lanes {
-                let key = *from.add(at);
-                (*to.add(low), *to.add(high - 1)) = (key, key);
-                (low, high) = (low + usize::from(key < pivot), high - usize::from(key >= pivot));
-            }
-            for at in (len % lanes..len).step_by(lanes) {
-                let keys: K::Vector<S> = load(simd, from.add(at));
-                let is_below = keys.simd_lt(pivots);
-                // A plain `compress` would wait for the last one's result on AMD processors.
-                let divided = keys.compress_merge(is_below, keys.compress_merge(!is_below, keys).reverse());
-                store(divided, to.add(low));
-                store(divided, to.add(high - lanes));
-                let below = is_below.to_bitmask().count_ones() as usize;
-                (low, high) = (low + below, high + below - lanes);
-            }
-        }
-        low
-    }
-    // SAFETY: the caller's buffers hold `len` keys.
-    with_simd!(simd => vectorized!(simd, unsafe { with(simd, from, to, len, pivot) }))
 }

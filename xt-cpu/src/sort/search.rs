@@ -7,7 +7,7 @@ use crate::input::Input;
 use crate::lane::with_word;
 use crate::pool::Scratch;
 use crate::reader::{Access, Reader};
-use crate::simd::{vectorized, with_simd};
+use crate::simd::{vectorized, with_target};
 use crate::threads::{self, Shared};
 
 const PIECE: usize = 256;
@@ -42,7 +42,7 @@ unsafe fn rows<B: Bits>(right: bool, sorted: Input<'_>, values: Input<'_>, out: 
                 let (values, places) =
                     (reader.tile(part.start, count).slice::<B>(count), out.add(8 * part.start).slice_mut(count));
                 part.start += count;
-                with_simd!(simd => vectorized!(simd, keys.iter_mut().zip(values).for_each(|(key, &value)| *key = order.key(value).0)));
+                with_target!(target => vectorized!(target, keys.iter_mut().zip(values).for_each(|(key, &value)| *key = order.key(value).0)));
                 if is_keyed {
                     if keyed.replace(row) != Some(row) {
                         table
@@ -61,7 +61,7 @@ unsafe fn rows<B: Bits>(right: bool, sorted: Input<'_>, values: Input<'_>, out: 
                     for (probe, &place) in probes.iter_mut().zip(&*places) {
                         *probe = element(place as usize + step - 1);
                     }
-                    with_simd!(simd => vectorized!(simd, for ((place, &key), &probe) in places.iter_mut().zip(&keys).zip(&probes) {
+                    with_target!(target => vectorized!(target, for ((place, &key), &probe) in places.iter_mut().zip(&keys).zip(&probes) {
                         let probe = order.key(probe).0;
                         *place += step as i64 & -i64::from((probe < key) | (right & (probe == key)));
                     }));

@@ -5,7 +5,7 @@ use xt_core::op::Sort;
 use super::keys::{Bits, Order};
 use crate::input::Input;
 use crate::reader::{Access, Reader, TILE};
-use crate::simd::{keep_loop, vectorized, with_simd};
+use crate::simd::{keep_loop, vectorized, with_target};
 use crate::threads::{self, Shared};
 
 /// The work grows with the square of the length.
@@ -40,7 +40,7 @@ unsafe fn abreast<B: Bits, const ROWS: usize>(
         for (first, end) in parts.flat_map(|part| part.clone().step_by(group).map(move |first| (first, part.end))) {
             let count = group.min(end - first) * len;
             for (at, block) in reader.tile(first * len, count).slice::<B>(count).chunks(ROWS * len).enumerate() {
-                with_simd!(simd => vectorized!(simd, rank(order, block, &mut keys[..len], &mut ranks[..len])));
+                with_target!(target => vectorized!(target, rank(order, block, &mut keys[..len], &mut ranks[..len])));
                 for (row, elements) in block.chunks_exact(len).enumerate() {
                     // The column at each rank.
                     let mut columns = [0u8; 32];

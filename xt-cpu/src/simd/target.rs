@@ -3,10 +3,11 @@
 
 use fearless_simd::Simd;
 
-use crate::simd::has_fma;
+use super::level::{has_fma, vector_bytes};
 
 /// A proof that the processor has some instructions.
 pub trait Target: Copy {
+    const VECTOR_BYTES: usize;
     /// Whether `mul_add` is one instruction.
     const HAS_FMA: bool;
     /// Whether one instruction converts a vector of 64-bit integers to floats.
@@ -17,6 +18,7 @@ pub trait Target: Copy {
 }
 
 impl<S: Simd> Target for S {
+    const VECTOR_BYTES: usize = vector_bytes::<S>();
     const HAS_FMA: bool = has_fma::<S>();
     const HAS_WIDE_CONVERSIONS: bool = !cfg!(target_arch = "x86_64");
 
@@ -37,11 +39,12 @@ impl BasicAvx512 {
     #[inline(always)]
     pub fn get() -> Option<Self> {
         static IS_THERE: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
-            matches!(crate::simd::CAP.as_str(), "" | "avx512")
+            matches!(super::level::CAP.as_str(), "" | "avx512")
                 && is_x86_feature_detected!("avx512f")
                 && is_x86_feature_detected!("avx512bw")
                 && is_x86_feature_detected!("avx512dq")
                 && is_x86_feature_detected!("avx512vl")
+                && is_x86_feature_detected!("popcnt")
         });
         IS_THERE.then_some(Self(()))
     }
@@ -49,12 +52,13 @@ impl BasicAvx512 {
 
 #[cfg(target_arch = "x86_64")]
 impl Target for BasicAvx512 {
+    const VECTOR_BYTES: usize = 64;
     const HAS_FMA: bool = true;
     const HAS_WIDE_CONVERSIONS: bool = true;
 
     #[inline(always)]
     fn enabled<R>(self, work: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,popcnt")]
         fn run<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
@@ -68,9 +72,35 @@ macro_rules! with_target {
     ($target:ident => $body:expr) => {
         match () {
             #[cfg(target_arch = "x86_64")]
-            () if let Some($target) = $crate::target::BasicAvx512::get() => $body,
+            () if let Some($target) = $crate::simd::BasicAvx512::get() => $body,
             () => $crate::simd::with_simd!(@below_avx512 $target => $body),
         }
     };
 }
-pub(crate) use with_target;
+
+/// Compiles an expression with a target's instructions. Whatever it calls must be `#[inline(always)]` to get them too.
+macro_rules! vectorized {
+    ($simd:expr, $body:expr) => {
+        $crate::simd::Target::enabled(
+            $simd,
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+
+/// Marks each of some functions `#[inline(always)]`.
+macro_rules! inlined {
+    ($($function:item)*) => {
+        $(#[inline(always)] $function)*
+    };
+}
+pub(crate) use {inlined, vectorized, with_target};
+
+/// The widest instructions in use: `avx512`, `avx2`, or `portable`, which is NEON on ARM and SSE2 on x86-64.
+pub fn simd_level() -> &'static str {
+    fn name<T: Target>(_: T) -> &'static str {
+        ["portable", "avx2", "avx512"][T::VECTOR_BYTES / 32]
+    }
+    with_target!(target => name(target))
+}

@@ -1,4 +1,4 @@
-//! Choosing the instruction set at run time.
+//! The level of `fearless_simd` in use, and what each level can do.
 
 use std::sync::LazyLock;
 
@@ -21,11 +21,6 @@ pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
 
 /// What `XT_SIMD` allows.
 pub static CAP: LazyLock<String> = LazyLock::new(|| std::env::var("XT_SIMD").unwrap_or_default());
-
-/// The instructions in use: `avx512`, `avx2`, or `portable`, which is NEON on ARM and SSE2 on x86-64.
-pub fn simd_level() -> &'static str {
-    ["portable", "avx2", "avx512"][level_bytes() / 32]
-}
 
 /// The bytes in a vector of the level in use.
 #[inline]
@@ -60,24 +55,7 @@ macro_rules! with_simd {
     };
 }
 
-/// Compiles an expression with a target's instructions. Whatever it calls must be `#[inline(always)]` to get them too.
-macro_rules! vectorized {
-    ($simd:expr, $body:expr) => {
-        $crate::target::Target::enabled(
-            $simd,
-            #[inline(always)]
-            || $body,
-        )
-    };
-}
-
-/// Marks each of some functions `#[inline(always)]`.
-macro_rules! inlined {
-    ($($function:item)*) => {
-        $(#[inline(always)] $function)*
-    };
-}
-pub(crate) use {inlined, vectorized, with_simd};
+pub(crate) use with_simd;
 
 /// The bytes in one vector.
 pub const fn vector_bytes<S: Simd>() -> usize {
@@ -107,25 +85,4 @@ pub const fn has_shuffles<S: Simd>() -> bool {
 /// Whether one instruction loads or stores part of a vector of elements of this width.
 pub const fn has_masks<S: Simd>(width: usize) -> bool {
     cfg!(target_arch = "x86_64") && (vector_bytes::<S>() == 64 || vector_bytes::<S>() == 32 && width >= 4)
-}
-
-/// Keeps the compiler from rewriting the loop that calls this. It costs no instruction.
-#[inline(always)]
-pub fn keep_loop() {
-    std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
-}
-
-/// How many bytes ahead a stream is prefetched.
-pub const AHEAD: usize = 3072;
-
-/// Asks for the cache line at an address, which need not be valid.
-#[inline(always)]
-pub fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }

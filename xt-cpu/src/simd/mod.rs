@@ -1,0 +1,28 @@
+//! Choosing the instruction set at run time, and hints to the compiler and the processor.
+
+mod level;
+mod target;
+
+pub use self::level::*;
+pub use self::target::*;
+
+/// Keeps the compiler from rewriting the loop that calls this. It costs no instruction.
+#[inline(always)]
+pub fn keep_loop() {
+    std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
+}
+
+/// How many bytes ahead a stream is prefetched.
+pub const AHEAD: usize = 3072;
+
+/// Asks for the cache line at an address, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

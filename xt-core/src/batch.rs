@@ -120,7 +120,7 @@ fn shifted(op: &Op, sizes: &[usize]) -> Op {
         Op::Gather { axis } => Op::Gather { axis: axis + by },
         Op::Scatter { write, axis } => Op::Scatter { write: *write, axis: axis + by },
         Op::Elementwise(_)
-        | Op::View(View::Diagonal)
+        | Op::View(View::Diagonal(_))
         | Op::ArgReduce(_)
         | Op::Softmax { .. }
         | Op::Sort(_)

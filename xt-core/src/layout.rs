@@ -1,5 +1,7 @@
 //! Where a tensor's elements lie in its buffer. Views are arithmetic on this alone.
 
+use smallvec::SmallVec;
+
 use crate::shape::{Dims, Ints, copied, count};
 
 /// A shape, with the distance in elements between neighbours on each axis. Strides may be zero or negative.
@@ -24,7 +26,21 @@ pub struct Span {
     pub step: isize,
 }
 
+/// The rows and the columns that a diagonal crosses.
+fn square_around(rows: usize, columns: usize, k: isize) -> [Span; 2] {
+    let (down, right) = if k < 0 { (k.unsigned_abs(), 0) } else { (0, k.unsigned_abs()) };
+    let len = rows.saturating_sub(down).min(columns.saturating_sub(right));
+    [down, right].map(|start| Span::new(if len == 0 { 0 } else { start }, len))
+}
+
 impl Span {
+    /// The `k`-th diagonal of a flattened matrix.
+    pub fn diagonal(rows: usize, columns: usize, k: isize) -> Self {
+        let [down, right] = square_around(rows, columns, k);
+        let step = if down.len > 1 { columns as isize + 1 } else { 1 };
+        Self { start: down.start * columns + right.start, len: down.len, step }
+    }
+
     /// `len` neighbouring positions.
     pub fn new(start: usize, len: usize) -> Self {
         Self { start, len, step: 1 }
@@ -232,11 +248,14 @@ impl Layout {
         windowed
     }
 
-    /// Makes one axis of the last two, which have one size.
-    pub(crate) fn diagonal(&self) -> Self {
+    /// Makes one axis of the last two: their `k`-th diagonal.
+    pub(crate) fn diagonal(&self, k: isize) -> Self {
         let last = self.shape.len() - 1;
-        let mut diagonal = self.only(0..last);
-        diagonal.strides[last - 1] = self.strides[last - 1].wrapping_add(self.strides[last]);
+        let batch = self.shape[..last - 1].iter().map(|&size| Span::new(0, size));
+        let spans: SmallVec<Span, 4> = batch.chain(square_around(self.shape[last - 1], self.shape[last], k)).collect();
+        let square = self.sliced(&spans);
+        let mut diagonal = square.only(0..last);
+        diagonal.strides[last - 1] = square.strides[last - 1].wrapping_add(square.strides[last]);
         diagonal
     }
 

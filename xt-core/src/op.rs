@@ -29,8 +29,8 @@ pub enum View {
     Slice(Spans),
     /// Sliding windows, which may overlap: an axis becomes the places in a window, and then the windows.
     Window(Window),
-    /// The diagonal of the last two axes, which have one size.
-    Diagonal,
+    /// A diagonal of the last two axes, this far above the main one.
+    Diagonal(isize),
 }
 
 /// A primitive. A row is the last axis.
@@ -96,7 +96,7 @@ impl Op {
             Self::View(View::Broadcast(_)) => "broadcast_to",
             Self::View(View::Slice(_)) => "slice",
             Self::View(View::Window(_)) => "windows",
-            Self::View(View::Diagonal) => "diagonal",
+            Self::View(View::Diagonal(_)) => "diagonal",
             Self::Reduce(reduction, _) => reduction.name(),
             Self::ArgReduce(Reduction::Min) => "argmin",
             Self::ArgReduce(_) => "argmax",

@@ -126,11 +126,11 @@ fn of_operand(
             }
             return Ok(None);
         }
-        Op::View(View::Diagonal) => {
-            let (batch, side) = (&shape[..shape.len() - 2], shape[shape.len() - 1]);
-            let diagonal = Span { start: 0, len: side, step: side as isize + 1 };
+        Op::View(View::Diagonal(k)) => {
+            let (batch, &[rows, columns]) = shape.split_last_chunk().expect("a diagonal is of matrices");
+            let diagonal = Span::diagonal(rows, columns, *k);
             let spans = batch.iter().map(|&size| Span::new(0, size)).chain([diagonal]).collect();
-            apply(Op::WriteSlice(Write::Set, spans), &zeros(&[batch, &[side * side]].concat())?, &[g])?
+            apply(Op::WriteSlice(Write::Set, spans), &zeros(&[batch, &[rows * columns]].concat())?, &[g])?
                 .reshape(shape)?
         }
         Op::Reduce(Reduction::Sum, _) => g.broadcast_to(shape)?,

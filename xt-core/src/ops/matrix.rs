@@ -1,7 +1,6 @@
 //! Products, diagonals and triangles.
 
 use super::rearrange::Blocks;
-use super::view::whole;
 use crate::layout::{Span, Window};
 use crate::op::{Op, Reduction, View, Write};
 use crate::shape::{broadcast_shapes, check_size, count, joined};
@@ -94,13 +93,8 @@ impl Tensor {
     /// # Errors
     /// If the rank is less than 2.
     pub fn diagonal(&self, k: isize) -> Result<Self> {
-        let (batch, rows, columns) = self.matrices("diagonal")?;
-        if (rows, 0) == (columns, k) {
-            return self.viewed(View::Diagonal);
-        }
-        let (square, mut spans) = (square_around(rows, columns, k), whole(self.shape()));
-        spans[batch.len()..].copy_from_slice(&square);
-        self.sliced(spans)?.viewed(View::Diagonal)
+        self.matrices("diagonal")?;
+        self.viewed(View::Diagonal(k))
     }
 
     /// The sum of the `k`-th diagonal of the last two axes.
@@ -138,7 +132,7 @@ impl Tensor {
     /// The matrix of zeros with this vector as its `k`-th diagonal.
     pub(super) fn on_diagonal(&self, name: &'static str, rows: usize, columns: usize, k: isize) -> Result<Self> {
         check_size(name, &[rows, columns], self.dtype())?;
-        let write = Op::WriteSlice(Write::Set, [diagonal_span(rows, columns, k)].into_iter().collect());
+        let write = Op::WriteSlice(Write::Set, [Span::diagonal(rows, columns, k)].into_iter().collect());
         apply(write, &[&self.constant(0, self.dtype(), &[rows * columns]), self])?.into_shape(&[rows, columns])
     }
 
@@ -188,21 +182,4 @@ impl Tensor {
             shape => Err(error!(Shape, name, "needs rank 2 or more, but the shape is {shape:?}")),
         }
     }
-}
-
-/// Where a diagonal lies in a flattened matrix.
-fn diagonal_span(rows: usize, columns: usize, k: isize) -> Span {
-    let [down, right] = square_around(rows, columns, k);
-    Span {
-        start: down.start * columns + right.start,
-        len: down.len,
-        step: if down.len > 1 { columns as isize + 1 } else { 1 },
-    }
-}
-
-/// The rows and the columns that a diagonal crosses.
-fn square_around(rows: usize, columns: usize, k: isize) -> [Span; 2] {
-    let (down, right) = if k < 0 { (k.unsigned_abs(), 0) } else { (0, k.unsigned_abs()) };
-    let len = rows.saturating_sub(down).min(columns.saturating_sub(right));
-    [down, right].map(|start| Span::new(if len == 0 { 0 } else { start }, len))
 }

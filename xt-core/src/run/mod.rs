@@ -191,7 +191,7 @@ pub(crate) fn rearrange(view: &View, input: &Value) -> Result<Value> {
             check_size("windows", &layout.shape, input.cell.dtype)?;
             layout
         }
-        View::Diagonal => input.layout.diagonal(),
+        View::Diagonal(k) => input.layout.diagonal(*k),
         View::Broadcast(shape) => {
             check_size("broadcast_to", shape, input.cell.dtype)?;
             input.layout.broadcast(shape)

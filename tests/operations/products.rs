@@ -109,14 +109,16 @@ fn shapes_that_have_a_method_of_their_own() {
     let short_rows = (1..20).chain([63, 128]).map(|k| [41, k, 1]);
     let narrow = [[1, 203, 131], [5, 19, 1003], [1003, 21, 1], [3001, 25, 7], [9, 301, 263], [13_000, 7, 1]];
     let streamed = [[1, 101, 523], [1, 8300, 259]];
+    let (long_dots, few_terms) = ([[3, 1000, 4], [5, 9001, 7]], [[101, 3, 1500], [53, 20, 2500]]);
     let inputs =
         || (prop::sample::select(vec![Float32, Float64, Float16, BFloat16, Int8, UInt16]), [layout(), layout()]);
-    for sizes in short_rows.chain(narrow).chain(streamed) {
+    for sizes in short_rows.chain(narrow).chain(streamed).chain(long_dots).chain(few_terms) {
         for_all(6, inputs(), |(dtype, layouts)| {
             let ([a, b], expected) = product(dtype, 1, &sizes, [true; 2], layouts);
             let by_columns = |matrix: &Tensor| matrix.transpose().contiguous().unwrap().transpose();
             check("matmul of views", a.view.matmul(&b.view), &expected, Match::Value);
             check("matmul of copies", a.copy.matmul(&b.copy), &expected, Match::Value);
+            check("matmul of rows and columns", a.copy.matmul(&by_columns(&b.copy)), &expected, Match::Value);
             check("matmul of columns", by_columns(&a.copy).matmul(&by_columns(&b.copy)), &expected, Match::Value);
             Ok(())
         });
@@ -139,4 +141,16 @@ fn a_dot_product_of_narrow_integers_wraps() -> xt::Result<()> {
     let bytes = xt::tensor(vec![201u8; 100_001]);
     assert_eq!(bytes.matmul(&bytes)?, xt::tensor((201u64 * 201 * 100_001) as u8));
     Ok(())
+}
+
+#[test]
+fn einsum_of_matching_rows_is_a_batch_of_dot_products() {
+    for_all(32, (dtype(), 1..40usize, 1..300usize, [layout(), layout()]), |(dtype, batch, len, layouts)| {
+        prop_assume!(dtype != Bool);
+        let ([a, b], expected) = product(dtype, batch, &[1, len, 1], [false; 2], layouts);
+        let result = xt::einsum("ij,ij->i", [a.view.squeeze(1)?, b.view.squeeze(2)?])?;
+        prop_assert_eq!(result.dtype(), dtype);
+        check("einsum", Ok(result), &expected, Match::Value);
+        Ok(())
+    });
 }

@@ -5,13 +5,13 @@ use super::streamed;
 use crate::copy::{self, Plane};
 use crate::fold::{self, Pairing, SHORT_VECTORS};
 use crate::pool::Scratch;
-use crate::simd::prefetch;
+use crate::simd::prefetch_run;
 
 /// The sizes that suit a processor's caches.
 struct Tuning {
     /// The terms that are summed in registers before the result is touched.
     depth: usize,
-    /// The rows of `a` and `c` are prefetched if they have this many bytes, and a tile this many terms.
+    /// The rows of `a` and `c` are prefetched if they have this many bytes, and are long or have this many terms.
     far_bytes: usize,
     far_depth: usize,
 }
@@ -69,12 +69,18 @@ impl Product {
         n == 1 && m >= 32 && a.column == 1 && is_short && dtype.is_float()
     }
 
+    /// Whether there are one or two columns, or a few long ones that tiles would have to transpose.
+    pub fn has_dots(&self) -> bool {
+        let (Self { a, b, m, k, n, .. }, lanes) = (*self, self.micro.narrow_lanes());
+        a.column == 1 && k >= lanes && (n <= 2 || b.row == 1 && m.max(n) <= 8 && k >= 4 * m * n * lanes)
+    }
+
     pub fn method(&self) -> Method {
         let Micro { dtype, width, .. } = *self.micro;
         let is_wide = self.n * width > 1024 && self.k * self.n * width > 8 * NEAR_BYTES;
         if self.has_short_dots() {
             Method::ShortDots
-        } else if self.n <= 2 && self.a.column == 1 && self.k >= self.micro.narrow_lanes() {
+        } else if self.has_dots() {
             Method::Dots
         } else if self.m == 1 && self.b.column == 1 && is_wide && dtype.is_float() {
             Method::Streamed
@@ -99,7 +105,12 @@ impl Product {
                 Method::Streamed => return streamed::wide(*self),
                 Method::ShortDots => return self.by_short_dots(),
             };
-            let block = if depth == SHALLOW_DEPTH && self.m <= TILE_ROWS { 4096 } else { BLOCK_ROW_BYTES / width };
+            // With few terms the cache holds more columns, and the result is written in longer runs.
+            let block = if depth == SHALLOW_DEPTH && self.m <= TILE_ROWS {
+                4096
+            } else {
+                BLOCK_ROW_BYTES / width * (128 / depth).clamp(1, 16)
+            };
             for column in (0..self.n).step_by(block) {
                 for term in (0..self.k).step_by(depth) {
                     let (a, b, c) =
@@ -147,10 +158,11 @@ impl Product {
         // Even strips, since a last one of a single vector would be slow.
         let vectors = micro.vectors_for(n);
         let strip = lanes * vectors.div_ceil(vectors.div_ceil(micro.vectors));
-        let Tuning { far_bytes, far_depth, .. } = self.tuning();
+        let (Tuning { far_bytes, far_depth, .. }, is_wide) = (self.tuning(), n * width >= 1024);
         // With one strip, the processor foresees the rows by itself.
-        let is_large =
-            n > strip && k >= far_depth && m * (a.row.unsigned_abs() + c.row.unsigned_abs()) * width >= far_bytes;
+        let is_large = n > strip
+            && (k >= far_depth || is_wide)
+            && m * (a.row.unsigned_abs() + c.row.unsigned_abs()) * width >= far_bytes;
         let is_near = |stride: isize| k * stride.unsigned_abs() * width <= NEAR_BYTES;
         let is_readable = has_masks || b.row >= 0 && b.from(k - 1, micro.padded(n), width).start.0.addr() <= b_end;
         let in_place =
@@ -158,6 +170,10 @@ impl Product {
         let packed_b = (!in_place).then(|| Scratch::bounded(k * n.next_multiple_of(strip) * width));
         let packed_a =
             (a.column != 1 && !is_near(a.column) && m >= 16).then(|| Scratch::bounded(STRIP_ROWS * k * width));
+        // One operand stays in the first-level cache: a panel of `b` if that fits, or else a tile's rows of `a`.
+        // If all of `b` fits, long rows of `c` are best written in order.
+        let keeps_panel = n <= strip || is_near(strip as isize) && !(is_wide && is_near(n as isize));
+        let height = if keeps_panel { STRIP_ROWS } else { TILE_ROWS };
         let panel = |column: usize| match &packed_b {
             Some(packed) => Plane::dense(packed.start.add(column * k * width), micro.padded(strip.min(n - column))),
             None => b.from(0, column, width),
@@ -177,8 +193,7 @@ impl Product {
                 for column in (0..n).step_by(strip) {
                     // The rows are too short for the processor to foresee the next band.
                     for row in (term + band..k).take(band) {
-                        let start = b.from(row, column, width).start;
-                        (0..strip * width).step_by(64).for_each(|at| prefetch(start.add(at).0));
+                        prefetch_run(b.from(row, column, width).start.0, strip * width);
                     }
                     let (from, to) = (b.from(term, column, width), panel(column).from(term, 0, width));
                     copy::plane(width, from, to, band.min(k - term), strip.min(n - column));
@@ -190,8 +205,6 @@ impl Product {
                     copy::plane(width, a, Plane::dense(packed.start, k), rows, k);
                     a = Plane::dense(packed.start, k);
                 }
-                // One operand stays in the first-level cache: a panel of `b` if that fits, or else a tile's rows of `a`.
-                let height = if k * strip * width <= NEAR_BYTES || n <= strip { STRIP_ROWS } else { TILE_ROWS };
                 for row in (0..rows).step_by(height) {
                     for column in (0..n).step_by(strip) {
                         let (a, b, columns) = (a.from(row, 0, width), panel(column), strip.min(n - column));

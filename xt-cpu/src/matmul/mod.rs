@@ -132,10 +132,11 @@ impl Product {
         let lanes = self.micro.narrow_lanes();
         // In multiplications of one element: the padded tiles, and moving what must be transposed.
         let time = |a: Plane, b: Plane, m: usize, n: usize| {
-            if (Self { a, m, n, ..*self }).has_short_dots() {
+            let product = Self { a, b, m, n, ..*self };
+            if product.has_short_dots() {
                 return 0;
             }
-            if n <= 2 && a.column == 1 && self.k >= lanes {
+            if product.has_dots() {
                 return m * n * (self.k + 4 * lanes) * 4;
             }
             self.k

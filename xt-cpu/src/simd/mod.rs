@@ -26,3 +26,11 @@ pub fn prefetch<T>(address: *const T) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
 }
+
+/// Asks for the cache lines of some bytes, which need not be valid.
+#[inline(always)]
+pub fn prefetch_run<T>(start: *const T, bytes: usize) {
+    for at in (0..bytes).step_by(64) {
+        prefetch(start.wrapping_byte_add(at));
+    }
+}

@@ -180,7 +180,11 @@ fn results_that_outgrow_the_caches_are_whole() -> Result<()> {
     let doubled = (x.index(ix![.., 1..])? * 2).computed()?;
     let expected =
         (0..rows).flat_map(|row| (1..=columns).map(move |column| 2.0 * (row * (columns + 1) + column) as f64));
-    assert!(doubled.view::<f64>()?.iter().copied().eq(expected));
+    assert!(doubled.view::<f64>()?.iter().copied().eq(expected.clone()));
+    // Integers have no chain.
+    let whole = x.cast(Int64).computed()?;
+    let doubled = (whole.index(ix![.., 1..])? * 2).computed()?;
+    assert!(doubled.view::<i64>()?.iter().map(|&x| x as f64).eq(expected));
     Ok(())
 }
 

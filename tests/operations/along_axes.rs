@@ -209,6 +209,25 @@ fn the_first_few_of_wide_keys_that_differ_only_in_low_bits() -> xt::Result<()> {
 }
 
 #[test]
+fn threads_share_the_sorting_of_one_long_row() -> xt::Result<()> {
+    let len = 300_007;
+    let spread = |at: usize| (at as u32).wrapping_mul(0x9e37_79b9);
+    let kinds: [&dyn Fn(usize) -> u32; 3] =
+        [&spread, &|at| if at % 9 == 0 { spread(at) } else { 0 }, &|at| u32::MAX - u32::from(at % 50 == 7)];
+    for kind in kinds {
+        let values = Vec::from_iter((0..len).map(kind));
+        let mut order = Vec::from_iter(0..len as i64);
+        order.sort_by_key(|&at| values[at as usize]);
+        let sorted = Vec::from_iter(order.iter().map(|&at| values[at as usize]));
+        let x = xt::tensor(values);
+        assert!(x.sort(0)?.to_vec::<u32>()? == sorted);
+        assert!(x.topk_ascending(len / 3, 0)?.to_vec::<u32>()? == sorted[..len / 3]);
+        assert!(x.argsort(0)?.to_vec::<i64>()? == order);
+    }
+    Ok(())
+}
+
+#[test]
 fn the_first_extreme_of_a_row_of_many_segments() -> xt::Result<()> {
     for (len, first) in [(2049, 2048), (9000, 2047), (70_000, 65_536), (200_000, 0), (200_000, 131_073)] {
         let mut rows = xt::zeros([2, 2 * len]);

@@ -1,6 +1,6 @@
 //! Copying and filling short runs of neighbouring elements.
 
-use crate::simd::keep_loop;
+use crate::simd::{keep_loop, prefetch};
 
 /// Covers `$bytes` bytes by moves of a fixed size, of which the last overlaps. For short runs that beats a library call.
 macro_rules! in_moves {
@@ -17,6 +17,8 @@ macro_rules! in_moves {
                 $at = 64 - $to.addr() % 64;
             }
             while $at + $size < $bytes {
+                // Some processors foresee stores far worse than loads.
+                if $size == 64 { prefetch($to.wrapping_add($at + 1024)); }
                 $move;
                 $at += $size;
                 // Keeps the compiler from turning the loop back into that call.

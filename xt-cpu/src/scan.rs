@@ -7,7 +7,7 @@ use crate::fold::{Fold, Prod, Sum};
 use crate::input::Input;
 use crate::lane::{Lane, load, store, with_total};
 use crate::reader::{Access, Reader, TILE, tiles};
-use crate::simd::{vectorized, with_simd};
+use crate::simd::{AHEAD, prefetch, vectorized, with_simd};
 use crate::threads::{self, Shared};
 
 /// # Safety
@@ -105,6 +105,7 @@ unsafe fn extend<S: Simd, T: Lane, F: Fold, const IN_VECTORS: bool>(
         while is_in_vectors && at + lanes <= terms.len() {
             let (above, term): (T::Vector<S>, _) =
                 (load(simd, totals.add(at).sub(inner)), load(simd, terms.as_ptr().add(at)));
+            prefetch(totals.add(at).wrapping_byte_add(AHEAD));
             store(F::vectors(above, term), totals.add(at));
             at += lanes;
         }
@@ -136,6 +137,8 @@ fn running_sum<S: Simd, T: Lane>(simd: S, terms: &[T], totals: &mut [T], carry: 
             )*};
         }
         add_shifted!(2: 1; 4: 1 2; 8: 1 2 4; 16: 1 2 4 8;);
+        prefetch(terms.as_ptr().wrapping_byte_add(AHEAD));
+        prefetch(totals.as_ptr().wrapping_byte_add(AHEAD));
         (carry + sums).store_slice(totals);
         carry += T::Vector::<S>::splat(simd, sums[lanes - 1]);
     }

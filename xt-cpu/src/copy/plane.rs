@@ -5,7 +5,7 @@ use xt_core::layout::Layout;
 
 use crate::lane::{Shuffle, load, store, transposed, with_word};
 use crate::runs;
-use crate::simd::{has_shuffles, prefetch, registers, vectorized, with_simd};
+use crate::simd::{has_shuffles, prefetch, prefetch_run, registers, vectorized, with_simd};
 use crate::threads::Shared;
 
 /// A matrix in memory: its first element, and the elements from one row to the next and one column to the next.
@@ -104,6 +104,20 @@ unsafe fn square<S: Simd, V: SimdBase<S>, const N: usize>(simd: S, from: Plane, 
     }
 }
 
+/// Asks for a square that will be transposed, on each side whose lines are too far apart for the processor to foresee.
+/// Unless it is the first of a band, the square above has asked for where its columns start.
+#[inline(always)]
+fn foresee_square<T: Word>(from: Plane, to: Plane, is_first: bool) {
+    let (last, is_far) = (T::SIDE - 1, |stride: isize| stride.unsigned_abs() * size_of::<T>() >= 2048);
+    if is_far(from.column) {
+        (0..T::SIDE).for_each(|column| prefetch(from.at::<T>(last, column)));
+        (0..T::SIDE).filter(|_| is_first).for_each(|column| prefetch(from.at::<T>(0, column)));
+    }
+    if is_far(to.row) {
+        (0..T::SIDE).for_each(|row| prefetch(to.at::<T>(row, last)));
+    }
+}
+
 /// Copies a matrix of elements of `width` bytes.
 ///
 /// # Safety
@@ -131,9 +145,7 @@ unsafe fn plane_of<S: Simd, T: Word>(simd: S, mut from: Plane, mut to: Plane, mu
         // The processor does not foresee short rows that lie pages apart.
         let bytes = columns * size_of::<T>();
         let foreseen = if to.row.unsigned_abs() * size_of::<T>() >= 4096 && bytes <= 1024 { bytes + 63 } else { 0 };
-        let foresee = |row: usize| {
-            (0..foreseen).step_by(64).for_each(|line| prefetch(to.at::<T>(row + 4, 0).wrapping_byte_add(line)))
-        };
+        let foresee = |row: usize| prefetch_run(to.at::<T>(row + 4, 0), foreseen);
         if from.row == 0 && (to.row, to.column) == (columns as isize, 1) && rows > 32 && columns < 128 {
             // Once some rows are there, the others are longer copies of those.
             plane(size_of::<T>(), from, to, 16, columns);
@@ -156,6 +168,11 @@ unsafe fn plane_of<S: Simd, T: Word>(simd: S, mut from: Plane, mut to: Plane, mu
             for band in (0..rows).step_by(4 * T::SIDE) {
                 for column in starts(columns) {
                     for row in starts(rows).skip(band / T::SIDE).take(4) {
+                        foresee_square::<T>(
+                            from.from(row, column + T::SIDE, size_of::<T>()),
+                            to.from(row, column + T::SIDE, size_of::<T>()),
+                            row == band,
+                        );
                         T::transpose(
                             simd,
                             from.from(row, column, size_of::<T>()),

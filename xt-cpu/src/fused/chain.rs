@@ -10,7 +10,7 @@ use xt_core::op::{Binary, Comparison, Elementwise, Unary};
 
 use crate::lane::{Lane, with_type};
 use crate::loops::halves;
-use crate::simd::{AHEAD, prefetch, vectorized};
+use crate::simd::{AHEAD, prefetch_run, vectorized};
 use crate::threads::Shared;
 use crate::unit::{FloatUnit, with_unit};
 
@@ -291,9 +291,7 @@ unsafe fn blocks<U: FloatUnit, const N: usize, const PARTIAL: bool>(
                     Action::LoadBrain => widen!(true),
                     Action::StoreHalf => narrow!(narrow_half),
                     Action::StoreBrain => narrow!(narrow_brain),
-                    Action::Prefetch => (0..N * U::LANES)
-                        .step_by(64 / size_of::<U::Element>())
-                        .for_each(|at| prefetch(address.wrapping_add(at).wrapping_byte_add(AHEAD))),
+                    Action::Prefetch => prefetch_run(address.wrapping_byte_add(AHEAD), N * size_of::<U::Vector>()),
                     Action::Square => each!(|_at, a| *a = unit.mul(*a, *a)),
                     Action::Neg => each!(|_at, a| *a = unit.neg(*a)),
                     Action::Abs => each!(|_at, a| *a = unit.abs(*a)),

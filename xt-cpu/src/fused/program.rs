@@ -10,6 +10,7 @@ use super::chain::{self, Aliasing, Link};
 use crate::loops::{Loop, Tile};
 use crate::pool::Scratch;
 use crate::reader::{Access, Reader, TILE};
+use crate::simd::{AHEAD, prefetch_run};
 use crate::threads::Shared;
 
 /// A value is an index into a worker's addresses.
@@ -54,8 +55,17 @@ pub struct Load {
 }
 
 pub enum Step {
-    Loop { run: Loop, out: usize, operands: [usize; 3] },
+    Loop {
+        run: Loop,
+        out: usize,
+        operands: [usize; 3],
+    },
     Chain(DType, Range<usize>),
+    /// Asks for the part of a value that a later piece needs, where no chain does.
+    Prefetch {
+        value: usize,
+        width: usize,
+    },
 }
 
 /// A value that outlasts the steps. With no place, only a reduction reads it.
@@ -223,6 +233,7 @@ impl<'a> Worker<'a> {
                         Step::Chain(dtype, ref own) => unsafe {
                             chain::run(dtype, &links[own.clone()], values, len, self.aliasing)
                         },
+                        Step::Prefetch { value, width } => prefetch_run(values[value].add(AHEAD).0, len * width),
                         Step::Loop { run, out, operands: [a, b, c] } => {
                             run(&Tile { out: values[out], operands: [values[a], values[b], values[c]], len, start });
                         }

@@ -16,6 +16,9 @@ use crate::reader::TILE;
 /// keep the processor from foreseeing them.
 const PREFETCH_BYTES: usize = 24 << 20;
 
+/// The most that a cheap loop and its loads cost.
+const CHEAP_COST: usize = 4;
+
 /// Steps that pass values to each other take at most this many `float32` elements at a time, or more of narrower ones,
 /// so that those stay in the first-level cache.
 const STRETCH: usize = 1280;
@@ -34,7 +37,7 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
     loads.iter().filter(|load| !load.is_scalar).for_each(|load| room.reserve(load.value, load.access.staging()));
     stores.iter().for_each(|store| room.reserve(store.value, TILE * store.width));
     let widest = values.iter().map(|value| value.dtype.size()).max().unwrap_or(1);
-    let stretch = TILE.min(STRETCH * 4 / widest.min(4));
+    let mut stretch = TILE.min(STRETCH * 4 / widest.min(4));
     let mut is_stretched = loads.iter().any(|load| load.access.is_constant() && !load.is_scalar);
     let (mut steps, mut links, mut start) = (SmallVec::new(), Vec::new(), 0);
     while start < calls.len() {
@@ -62,6 +65,11 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
             }
         }
         start = run.end;
+    }
+    // One cheap loop waits for memory alone. A costlier one would pause for each burst of prefetches.
+    if calls.len() == 1 && links.is_empty() && cost <= CHEAP_COST && !streams.is_empty() {
+        steps = streams.into_iter().map(|(value, width)| Step::Prefetch { value, width }).chain(steps).collect();
+        (stretch, is_stretched) = (BLOCK_BYTES / widest, true);
     }
     let (Room { offsets, bytes: scratch, .. }, cost) = (room, cost.saturating_sub(1).max(1));
     let row = loads.iter().filter_map(|load| load.access.short_row()).max().unwrap_or(1);

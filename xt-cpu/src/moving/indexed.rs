@@ -13,7 +13,7 @@ use crate::copy;
 use crate::input::Input;
 use crate::lane::{Lane, with_ring, with_word};
 use crate::reader::{Access, Reader, TILE, tiles};
-use crate::simd::{prefetch, vectorized, with_simd};
+use crate::simd::{prefetch, prefetch_run, vectorized, with_simd};
 use crate::threads::{self, Shared};
 
 /// The distances of more picks would leave the caches, and are quicker to find again than to keep.
@@ -52,7 +52,7 @@ pub unsafe fn gather(axis: usize, input: Input<'_>, indices: &[Input<'_>], out: 
         let ahead = (2048 / bytes).clamp(2, 16);
         with_simd!(simd => vectorized!(simd, for (at, &distance) in distances.iter().enumerate() {
             if let Some(&later) = distances.get(at + ahead) {
-                (0..bytes.min(1024)).step_by(64).for_each(|line| prefetch(from(later).add(line).0));
+                prefetch_run(from(later).0, bytes.min(1024));
             }
             crate::runs::copy(out.add(at * bytes).0, from(distance).0, bytes);
         }));
@@ -172,7 +172,7 @@ unsafe fn write_rows(
             }
             for (at, &distance) in distances.iter().enumerate().filter(|pick| own.contains(pick.1)) {
                 if let Some(&later) = distances.get(at + 4).filter(|later| own.contains(later)) {
-                    (0..len.min(256)).step_by(64 / size_of::<T>()).for_each(|line| prefetch(out.offset(later).add(line)));
+                    prefetch_run(out.offset(later), len.min(256) * size_of::<T>());
                 }
                 combine_run(out.offset(distance), values.add(at * len), len, &combine);
             }

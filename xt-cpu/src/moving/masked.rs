@@ -9,7 +9,7 @@ use crate::input::Input;
 use crate::lane::{Lane, load, store, with_word};
 use crate::pool::Scratch;
 use crate::reader::{Access, Reader, TILE, tiles};
-use crate::simd::{vectorized, with_simd};
+use crate::simd::{AHEAD, prefetch, vectorized, with_simd};
 use crate::threads::{self, Parts, Shared};
 
 const CHUNK: usize = 8 * TILE;
@@ -70,6 +70,7 @@ unsafe fn pack<T: Lane>(values: *const T, mask: &[u8], to: *mut T) -> usize {
                 for at in (0..bytes).step_by(lanes) {
                     let bits = bits >> at & u64::MAX >> (64 - lanes);
                     let vector: T::Vector<S> = load(simd, values.add(start + at));
+                    prefetch(values.add(start + at).wrapping_byte_add(AHEAD));
                     store(vector.compress_merge(SimdMask::from_bitmask(simd, bits), vector), to.add(count));
                     count += bits.count_ones() as usize;
                 }
@@ -98,7 +99,7 @@ pub unsafe fn compress(input: Input<'_>, mask: Input<'_>, out: Shared, count: us
             counted.each_tile(parts, |tile, mask, done| {
                 let values = reader.tile(tile.start, tile.len());
                 let count = with_word!(width, T => pack::<T>(values.cast(), mask, packed.start.cast()));
-                out.add(done * width).0.copy_from_nonoverlapping(packed.start.0, count * width);
+                crate::runs::copy(out.add(done * width).0, packed.start.0, count * width);
                 count
             });
         });

@@ -198,7 +198,7 @@ impl Record {
         let is_taped = tape != Tape::Paused && nodes.clone().any(|node| node.is_taped);
         let is_marked = tape != Tape::Paused && inputs.iter().any(|input| input.is_unrecorded);
         if trace.is_none() && !(is_taped && tape == Tape::On) {
-            let parents = smallvec::from_elem(None, usize::from(inputs.len() == 1));
+            let parents = SmallVec::from_elem(None, usize::from(inputs.len() == 1));
             return Self { parents, trace, is_taped: false, is_unrecorded: is_marked || is_taped };
         }
         let is_live = |node: &&Arc<Node>| is_taped && node.is_taped || node.is_in_open_trace();
@@ -311,7 +311,7 @@ pub fn custom(inputs: &[&Tensor], outputs: Vec<Tensor>, derivative: Derivative) 
     let origin = Origin::Custom { derivative, inputs: inputs.iter().map(|&input| Some(input.clone())).collect() };
     let whole = record.is_recording().then(|| record.node(inputs[0], origin));
     let part = |(index, output)| {
-        let parents = smallvec::from_elem(whole.clone(), 1);
+        let parents = SmallVec::from_elem(whole.clone(), 1);
         Record { parents, trace: trace.clone(), is_taped, is_unrecorded }.finish(output, Some(Origin::Part(index)))
     };
     outputs.into_iter().enumerate().map(part).collect()

@@ -81,7 +81,7 @@ impl Clone for Layout {
 
 #[inline]
 fn zeros(len: usize) -> Ints {
-    if len <= 4 { Ints::inline_with_length([0; 4], len) } else { smallvec::from_elem(0, len) }
+    if len <= 4 { Ints::inline_with_length([0; 4], len) } else { SmallVec::from_elem(0, len) }
 }
 
 impl Layout {

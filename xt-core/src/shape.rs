@@ -287,7 +287,7 @@ pub(crate) fn copied<T: Copy + Default>(items: &[T]) -> SmallVec<T, 4> {
 
 /// The shape with this many axes of size 1.
 pub fn unit_axes(rank: usize) -> Dims {
-    smallvec::from_elem(1, rank)
+    SmallVec::from_elem(1, rank)
 }
 
 /// The shape made of these runs of sizes.

@@ -18,7 +18,9 @@ macro_rules! in_moves {
             }
             while $at + $size < $bytes {
                 // Some processors foresee stores far worse than loads.
-                if $size == 64 { prefetch($to.wrapping_add($at + 1024)); }
+                if $size == 64 {
+                    prefetch($to.wrapping_add($at + 1024));
+                }
                 $move;
                 $at += $size;
                 // Keeps the compiler from turning the loop back into that call.

@@ -184,7 +184,7 @@ impl Plan {
             }
             let depth = |kernel: &Kernel| kernel.outputs.first().map_or(floor, |&slot| depths[slot]);
             // Each depth's total cost, and its largest.
-            let mut costs: SmallVec<(usize, usize), 4> = smallvec::from_elem((0, 0), floor - base);
+            let mut costs: SmallVec<(usize, usize), 4> = SmallVec::from_elem((0, 0), floor - base);
             for kernel in run.iter() {
                 let (total, largest) = &mut costs[depth(kernel) - base - 1];
                 (*total, *largest) = (*total + kernel.cost, kernel.cost.max(*largest));

@@ -76,7 +76,7 @@ impl Builder {
     /// A builder with the instructions that some of them need.
     pub fn of(instructions: &[Instruction], wanted: impl Iterator<Item = usize>) -> Self {
         let (mut builder, mut is_needed) =
-            (Self::default(), smallvec::from_elem::<bool, 64>(false, instructions.len()));
+            (Self::default(), SmallVec::<bool, 64>::from_elem(false, instructions.len()));
         wanted.for_each(|at| is_needed[at] = true);
         for (at, instruction) in instructions.iter().enumerate().rev() {
             if let (Instruction::Apply(_, _, arguments), true) = (instruction, is_needed[at]) {

@@ -33,7 +33,7 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
     streams.retain(|_| bytes >= PREFETCH_BYTES);
     let Builder { loads, calls, mut values, cost, .. } = builder;
 
-    let mut room = Room { offsets: smallvec::from_elem(0, values.len()), ..Room::default() };
+    let mut room = Room { offsets: SmallVec::from_elem(0, values.len()), ..Room::default() };
     loads.iter().filter(|load| !load.is_scalar).for_each(|load| room.reserve(load.value, load.access.staging()));
     stores.iter().for_each(|store| room.reserve(store.value, TILE * store.width));
     let widest = values.iter().map(|value| value.dtype.size()).max().unwrap_or(1);

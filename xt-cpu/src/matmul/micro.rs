@@ -186,6 +186,7 @@ unsafe fn tile<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKED: b
                 for (at, vector) in line.iter_mut().enumerate() {
                     let from = right.add(at * lanes);
                     *vector = if MASKED && at + 1 == VECTORS { unit.load_part(from, last) } else { unit.load(from) };
+                    // So wide a panel comes from the second-level cache.
                     if VECTORS > 2 && ROWS == TILE_ROWS {
                         prefetch(from.wrapping_offset(8 * b.row));
                     }

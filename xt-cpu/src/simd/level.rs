@@ -54,7 +54,6 @@ macro_rules! with_simd {
         fearless_simd::dispatch!(*$crate::simd::LEVEL, $simd => $body)
     };
 }
-
 pub(crate) use with_simd;
 
 /// The bytes in one vector.

@@ -168,7 +168,6 @@ unsafe fn tile<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKED: b
     let Strip { a, b, c, depth, columns, accumulates, .. } = *strip;
     let (lanes, zero) = (U::LANES, unit.splat(Lane::ZERO));
     let (mut sums, last) = ([[zero; VECTORS]; ROWS], columns - (VECTORS - 1) * lanes);
-    let (mut left, mut right) = (a.at::<U::Element>(first, 0), b.at::<U::Element>(0, 0));
     // SAFETY: every position is in the strip.
     unsafe {
         // Prefetches are spread over the terms, since more than ten at once would stall the arithmetic.
@@ -180,6 +179,9 @@ unsafe fn tile<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKED: b
                 foresee::<U::Element>(strip, first + foreseen, foresight);
                 (terms, foreseen) = (terms.min(depth / 8 + 1), foreseen + 1);
             }
+            // Carried over from the last terms, these would cost the loop an instruction.
+            let done = depth - remaining;
+            let (mut left, mut right) = (a.at::<U::Element>(first, done), b.at::<U::Element>(done, 0));
             remaining -= terms;
             for _ in 0..terms {
                 let mut line = [zero; VECTORS];

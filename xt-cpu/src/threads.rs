@@ -80,6 +80,11 @@ pub fn thread_count() -> usize {
     *COUNT
 }
 
+/// Whether a loop that began now would have other threads to help.
+pub fn has_helpers() -> bool {
+    thread_count() > 1 && !IS_BUSY.0.load(Relaxed)
+}
+
 #[repr(align(128))]
 struct Padded<T>(T);
 
@@ -89,6 +94,9 @@ static POSTED: Padded<AtomicUsize> = Padded(AtomicUsize::new(0));
 static VISITORS: Padded<AtomicUsize> = Padded(AtomicUsize::new(0));
 static IS_BUSY: Padded<AtomicBool> = Padded(AtomicBool::new(false));
 static AWAKE: Padded<AtomicUsize> = Padded(AtomicUsize::new(0));
+
+/// When the last loop that woke no helper ended, in microseconds.
+static LAST_END: AtomicU64 = AtomicU64::new(0);
 
 type Body<'a> = dyn Fn(&mut Parts<'_>) + Sync + 'a;
 
@@ -159,18 +167,21 @@ pub fn try_split<E: Send + Sync>(
 
 /// Runs a loop with helpers, and returns whether it did.
 fn share(len: usize, parts: usize, cost: usize, body: &Body<'_>) -> bool {
-    let threads = thread_count().min(parts);
-    if threads == 1 || IS_BUSY.0.load(Relaxed) || IS_BUSY.0.swap(true, Acquire) {
+    if !has_helpers() || IS_BUSY.0.swap(true, Acquire) {
         return false;
     }
+    let threads = thread_count().min(parts);
     let claimed = (0..threads).map(|_| Padded(AtomicUsize::new(0))).collect();
     // With uneven shares the last part would change hands from one loop to the next, and its data move between caches.
     let parts = if parts == len { parts } else { parts / threads * threads };
     let job = Job { body, len, parts: parts.min(threads * PARTS_PER_THREAD), claimed, panic: Mutex::new(None) };
     JOB.0.store(std::ptr::from_ref(&job).cast_mut().cast(), SeqCst);
     POSTED.0.fetch_add(1, SeqCst);
-    wake(threads - 1, cost);
+    let is_awake = wake(threads - 1, cost);
     job.work(0);
+    if !is_awake {
+        LAST_END.store(micros(), Relaxed);
+    }
     JOB.0.store(std::ptr::null_mut(), SeqCst);
     let mut spins = 0;
     while VISITORS.0.load(SeqCst) > 0 {
@@ -195,23 +206,27 @@ fn pause(spins: &mut u32) -> bool {
     yields
 }
 
-fn wake(wanted: usize, cost: usize) {
+fn micros() -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    static LAST_MICROS: AtomicU64 = AtomicU64::new(0);
+    START.elapsed().as_micros() as u64
+}
+
+/// Wakes helpers for a large loop, or for one that they would have seen had they helped with the last. Returns whether
+/// they are awake.
+fn wake(wanted: usize, cost: usize) -> bool {
     static HELPERS: LazyLock<Option<rayon_core::ThreadPool>> = LazyLock::new(|| {
         let builder = rayon_core::ThreadPoolBuilder::new().num_threads(thread_count() - 1);
         builder.thread_name(|index| format!("xt-{index}")).build().ok()
     });
     let awake = AWAKE.0.load(Relaxed);
     if awake >= wanted {
-        return;
+        return true;
     }
-    let now = START.elapsed().as_micros() as u64;
-    let is_in_succession = now.saturating_sub(LAST_MICROS.swap(now, Relaxed)) < WATCH.as_micros() as u64;
-    if let Some(helpers) = HELPERS.as_ref().filter(|_| cost >= WAKE_COST || is_in_succession) {
-        AWAKE.0.fetch_add(wanted - awake, Relaxed);
-        (awake..wanted).for_each(|_| helpers.spawn(help));
-    }
+    let is_worthwhile = cost >= WAKE_COST || micros().saturating_sub(LAST_END.load(Relaxed)) < WATCH.as_micros() as u64;
+    let Some(helpers) = HELPERS.as_ref().filter(|_| is_worthwhile) else { return false };
+    AWAKE.0.fetch_add(wanted - awake, Relaxed);
+    (awake..wanted).for_each(|_| helpers.spawn(help));
+    true
 }
 
 fn help() {

@@ -53,7 +53,7 @@ impl<K: Key> Sorter<K> {
             if len > 64 && is_sorted::<K, true>(keys.slice(len)) {
                 return with_target!(target => vectorized!(target, keys.slice_mut::<K>(len).reverse()));
             }
-            if len < 2 * SHARED_LEN {
+            if len < 2 * SHARED_LEN || !threads::has_helpers() {
                 return sorter.finish(whole);
             }
             let (mut parts, longest) = (vec![whole], SHARED_LEN.max(len / (8 * threads::thread_count())));

@@ -251,11 +251,14 @@ impl Layout {
     /// Makes one axis of the last two: their `k`-th diagonal.
     pub(crate) fn diagonal(&self, k: isize) -> Self {
         let last = self.shape.len() - 1;
-        let batch = self.shape[..last - 1].iter().map(|&size| Span::new(0, size));
-        let spans: SmallVec<Span, 4> = batch.chain(square_around(self.shape[last - 1], self.shape[last], k)).collect();
-        let square = self.sliced(&spans);
-        let mut diagonal = square.only(0..last);
-        diagonal.strides[last - 1] = square.strides[last - 1].wrapping_add(square.strides[last]);
+        let [down, right] = square_around(self.shape[last - 1], self.shape[last], k);
+        let (row, column) = (self.strides[last - 1], self.strides[last]);
+        let mut diagonal = self.only(0..last);
+        (diagonal.shape[last - 1], diagonal.strides[last - 1]) = (down.len, row.wrapping_add(column));
+        if diagonal.count() > 0 {
+            diagonal.offset =
+                self.offset.wrapping_add_signed(down.start as isize * row + right.start as isize * column);
+        }
         diagonal
     }
 

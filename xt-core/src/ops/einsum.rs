@@ -169,14 +169,7 @@ impl Term {
             term.arranged(&joined(&[&batch, rows, columns]))?.into_shape(&joined(&[&shape(&batch), &matrix]))
         };
         let (left, right) = (matrices(&a, &rows, &inner)?, matrices(&b, &inner, &columns)?);
-        let product = if inner.is_empty() {
-            crate::mul(left, right)
-        } else if rows.is_empty() && columns.is_empty() {
-            // One fused sum is quicker than a product for each row.
-            crate::mul(&left, right.swapaxes(-1, -2)?).and_then(|terms| terms.sum(-1)?.to_dtype(left.dtype()))
-        } else {
-            left.matmul(&right)
-        };
+        let product = if inner.is_empty() { crate::mul(left, right) } else { left.matmul(&right) };
         let labels = joined(&[&batch, &rows, &columns]);
         Ok(Self { tensor: product.map_err(|error| error.within("einsum"))?.into_shape(&shape(&labels))?, labels })
     }

@@ -41,8 +41,8 @@ impl Tensor {
         if self.dtype() != other.dtype() {
             return self.to_dtype(dtype)?.matmul(&other.to_dtype(dtype)?);
         }
-        if (a.len(), b.len()) == (1, 1) && dtype.size() < 4 {
-            return self.narrow_dot(other);
+        if (a.len(), b.len()) == (1, 1) && (dtype.size() < 4 || !self.levels.is_empty() && !other.levels.is_empty()) {
+            return self.dots(other);
         }
         if (a.len(), b.len()) == (2, 2) {
             return apply_shaped(Op::MatMul, [self, other], &[a[0], b[1]]);
@@ -59,14 +59,19 @@ impl Tensor {
         let batch = broadcast_shapes("matmul", a_batch, b_batch).map_err(apart)?;
         let left = self.expanded("matmul", &joined(&[&batch, &[count(rows), inner]]))?;
         let right = right.expanded("matmul", &joined(&[&batch, b_matrix]))?;
-        apply(Op::MatMul, &[&left, &right])?.into_shape(&joined(&[&batch, rows, columns]))
+        let is_dots = count(rows) == 1 && count(columns) == 1;
+        let product = if is_dots { left.dots(&right.swapaxes(-1, -2)?) } else { apply(Op::MatMul, &[&left, &right]) };
+        product?.into_shape(&joined(&[&batch, rows, columns]))
     }
 
-    /// The dot product of 8- or 16-bit vectors as a sum, which fuses where a product would store both widened.
+    /// The dot products of matching rows, as one fused sum. `MatMul` would take them one by one, and would store 8- and
+    /// 16-bit factors widened.
     #[inline(never)]
-    fn narrow_dot(&self, other: &Self) -> Result<Self> {
-        let wide = self.to_dtype(if self.dtype().is_float() { DType::Float32 } else { DType::Int32 })?;
-        apply_shaped(Op::Reduce(Reduction::Sum, 0..1), [&crate::mul(wide, other)?], &[])?.to_dtype(self.dtype())
+    fn dots(&self, other: &Self) -> Result<Self> {
+        let (dtype, last) = (self.dtype(), self.ndim() - 1);
+        let wide = if dtype.is_integer() && dtype.size() < 4 { DType::Int32 } else { dtype.widened() };
+        let terms = crate::mul(self.to_dtype(wide)?, other).map_err(|error| error.within("matmul"))?;
+        apply_shaped(Op::Reduce(Reduction::Sum, last..last + 1), [&terms], &self.shape()[..last])?.to_dtype(dtype)
     }
 
     /// The Kronecker product: a copy of `other` for each element, scaled by it.
@@ -93,7 +98,7 @@ impl Tensor {
     /// # Errors
     /// If the rank is less than 2.
     pub fn diagonal(&self, k: isize) -> Result<Self> {
-        self.matrices("diagonal")?;
+        self.matrix_shape("diagonal")?;
         self.viewed(View::Diagonal(k))
     }
 
@@ -164,7 +169,7 @@ impl Tensor {
 
     /// Keeps or zeroes whole diagonals. `is_kept` is for those below the `k`th, and for the others.
     fn triangle(&self, name: &'static str, k: isize, is_kept: [bool; 2]) -> Result<Self> {
-        let (_, rows, columns) = self.matrices(name)?;
+        let [rows, columns] = self.matrix_shape(name)?;
         if self.numel() == 0 {
             return Ok(self.clone());
         }
@@ -176,10 +181,11 @@ impl Tensor {
         select(&windows.slice_axis(0, Span { start: rows - 1, len: rows, step: -1 })?, self, false)
     }
 
-    fn matrices(&self, name: &'static str) -> Result<(&[usize], usize, usize)> {
-        match self.shape() {
-            [batch @ .., rows, columns] => Ok((batch, *rows, *columns)),
-            shape => Err(error!(Shape, name, "needs rank 2 or more, but the shape is {shape:?}")),
-        }
+    fn matrix_shape(&self, name: &'static str) -> Result<[usize; 2]> {
+        let shape = self.shape();
+        shape
+            .last_chunk()
+            .copied()
+            .ok_or_else(|| error!(Shape, name, "needs rank 2 or more, but the shape is {shape:?}"))
     }
 }

@@ -1,5 +1,7 @@
 //! Working through transposed operands in the order of their memory, as NumPy does.
 
+use std::cmp::Reverse;
+
 use smallvec::SmallVec;
 
 use super::graph::{Graph, Step};
@@ -7,7 +9,10 @@ use super::value::Value;
 use crate::Result;
 use crate::layout::Layout;
 use crate::op::{Assembly, Elementwise, Op};
-use crate::shape::{Dims, copied, inverse};
+use crate::shape::{Dims, copied, inverse, joined};
+
+/// A gather from fewer elements is as quick in any order.
+const MIN_TABLE: usize = 2048;
 
 pub(super) type Run = fn(Op, &[&Value]) -> Result<Value>;
 
@@ -18,10 +23,28 @@ pub(super) fn in_memory_order(op: &Op, inputs: &[&Value], run: Run) -> Option<Re
         Op::Elementwise(Elementwise::Cast(dtype)) => *dtype != inputs[0].cell.dtype,
         Op::Elementwise(op) => !depends_on_position(*op),
         Op::Assemble(assembly) => !transposes_quickly(assembly, &inputs[inputs.len() - 1].layout),
+        Op::Gather { axis } if let [table, indices] = inputs => return gathered(*axis, table, indices, run),
         _ => matches!(op, Op::Reduce(..) | Op::Scan(..)),
     };
-    let transposed = inputs.iter().filter(|_| may_move).find(|input| !descends(&input.layout))?;
-    reordered(op, inputs, &transposed.layout, run)
+    let transposed = inputs.iter().filter(|_| may_move).map(|input| &input.layout).filter(|layout| !descends(layout));
+    // A short part of a join may not show the order of all the axes.
+    reordered(op, inputs, transposed.min_by_key(|layout| Reverse(layout.count()))?, run)
+}
+
+/// The same for a gather whose examples all have one vector of indices.
+fn gathered(axis: usize, table: &Value, indices: &Value, run: Run) -> Option<Result<Value>> {
+    if table.layout.count() < MIN_TABLE || descends(&table.layout) || indices.layout.axes().take(axis).any(moves) {
+        return None;
+    }
+    let order = order_of(&table.layout);
+    let (places, layout) = (inverse(&order), table.layout.permuted(&order));
+    let vector = Layout { offset: indices.layout.offset, ..indices.layout.only(axis..axis + 1) };
+    let shared = vector.broadcast(&joined(&[&layout.shape[..places[axis]], &vector.shape]));
+    let inputs = [&Value { cell: table.cell.clone(), layout }, &Value { cell: indices.cell.clone(), layout: shared }];
+    Some(
+        run(Op::Gather { axis: places[axis] }, &inputs)
+            .map(|result| Value { layout: result.layout.permuted(&places), ..result }),
+    )
 }
 
 /// Whether a join can transpose an operand as it copies, which it does in squares of the last two axes.

@@ -41,19 +41,23 @@ impl<'a> Picks<'a> {
     }
 
     /// Sets the distance of each pick from `start` on to that of its example.
-    fn start_examples(&self, start: usize, distances: &mut [isize]) {
+    fn start_examples(&self, start: usize, mut distances: &mut [isize]) {
         let (size, stride) = self.batch.axes().last().unwrap_or((1, 0));
         let (mut example, mut left) = (start / self.each, self.each - start % self.each);
-        let (mut distance, mut place, mut done) = (self.batch.distance(example), example % size, 0);
-        while done < distances.len() {
-            match distances[done..].first_chunk_mut() {
-                // A later example overwrites what is too much.
-                Some(chunk) if left <= 8 => *chunk = [distance; 8],
-                _ => distances[done..].iter_mut().take(left).for_each(|own| *own = distance),
+        let mut neighbours = size - example % size;
+        while !distances.is_empty() {
+            let len = distances.len().min(left + (neighbours - 1) * self.each);
+            let run = distances.split_off_mut(..len).expect("the run is no longer");
+            let (first, mut done, mut shift) = (self.batch.distance(example), self.each, stride);
+            for (at, distance) in run.iter_mut().take(done).enumerate() {
+                *distance = if at < left { first } else { first + stride };
             }
-            (done, left, example, place) = (done + left, self.each, example + 1, place + 1);
-            (distance, place) =
-                if place < size { (distance + stride, place) } else { (self.batch.distance(example), 0) };
+            // These examples are evenly spaced, so what is done gives as much again.
+            while let Some((known, rest @ [_, ..])) = run.split_at_mut_checked(done) {
+                rest.iter_mut().zip(known).for_each(|(distance, earlier)| *distance = *earlier + shift);
+                (done, shift) = (2 * done, 2 * shift);
+            }
+            (example, left, neighbours) = (example + neighbours, self.each, size);
         }
     }
 

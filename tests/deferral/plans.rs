@@ -38,8 +38,8 @@ fn several_outputs_fuse_over_strided_inputs_of_mixed_dtypes() -> Result<()> {
 #[test]
 fn elementwise_work_fuses_into_a_reduction_in_every_dtype() -> Result<()> {
     for dtype in [Bool, UInt8, UInt16, UInt32, UInt64, Int8, Int16, Int32, Int64, Float16, BFloat16, Float32, Float64] {
-        let x = normal(1, [200, 300]).cast(dtype).computed()?;
-        for (axes, left) in [(&[0][..], 300), (&[1], 200), (&[0, 1], 1)] {
+        let x = normal(1, [250, 300]).cast(dtype).computed()?;
+        for (axes, left) in [(&[0][..], 300), (&[1], 250), (&[0, 1], 1)] {
             let (result, report) = xt::observe(|| (&x * &x + &x).max(axes));
             result?;
             // 16-bit floats reduce in `float32`, and a second kernel may round the results.

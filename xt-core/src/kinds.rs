@@ -124,6 +124,12 @@ impl Elementwise {
             _ => 1,
         }
     }
+
+    /// How many elements of a dtype take the time of [`cost`](Self::cost): several bytes, if they are never widened.
+    #[inline]
+    pub fn abreast(self, dtype: DType) -> usize {
+        if dtype.size() == 1 && self.dtype(dtype).size() == 1 && self.cost() == 1 { 4 } else { 1 }
+    }
 }
 
 /// Which part of each row's sorted order to return, and as what.

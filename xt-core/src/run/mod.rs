@@ -52,7 +52,7 @@ pub(crate) fn run(op: Op, inputs: &[&Value]) -> Result<Value> {
     let len = count(&shape);
 
     let mut operands = SmallVec::<Operand<'_>, 3>::new();
-    if is_immediate(&op, first, len) && push_ready(&mut operands, inputs) {
+    if is_immediate(&op, first, last.cell.dtype, len) && push_ready(&mut operands, inputs) {
         match now(&op, first.cell.device, &operands, device, dtype, &shape) {
             // The result keeps this fault, as a queued one does, so that no function of one tensor panics on it.
             Err(error) if error.kind() == ErrorKind::Size && is_eager() => {}
@@ -93,7 +93,7 @@ pub(crate) fn run_small<const N: usize>(
     let (first, last) = (inputs[0], inputs[N - 1]);
     let (dtype, device) = (op.dtype(first.cell.dtype, last.cell.dtype), first.cell.device);
     if len == 0
-        || op.cost(&layouts[0].shape, len).max(len) > IMMEDIATE_COST
+        || op.cost(&layouts[0].shape, len).max(len) > immediate_cost(op, last.cell.dtype)
         || !device.is_cpu()
         || inputs[1..].iter().any(|input| input.cell.device != device)
         || report::is_observing()
@@ -144,7 +144,7 @@ pub(crate) fn overwrite(op: &Op, target: &mut Value, position: usize, others: &[
     let (dtype, device, len) = (target.cell.dtype, target.cell.device, target.cell.len);
     let last = others.last().map_or(dtype, |other| other.cell.dtype);
     let suits = op.may_overwrite(position) && op.dtype(dtype, last) == dtype;
-    if !suits || !(op.is_write() || is_immediate(op, target, len)) {
+    if !suits || !(op.is_write() || is_immediate(op, target, last, len)) {
         return Ok(false);
     }
     check_devices(op, target, others)?;
@@ -162,8 +162,13 @@ pub(crate) fn overwrite(op: &Op, target: &mut Value, position: usize, others: &[
 }
 
 #[inline]
-fn is_immediate(op: &Op, first: &Value, len: usize) -> bool {
-    op.cost(&first.layout.shape, len) <= IMMEDIATE_COST && first.cell.device.is_cpu() || is_eager()
+fn is_immediate(op: &Op, first: &Value, last: DType, len: usize) -> bool {
+    op.cost(&first.layout.shape, len) <= immediate_cost(op, last) && first.cell.device.is_cpu() || is_eager()
+}
+
+#[inline(always)]
+fn immediate_cost(op: &Op, last: DType) -> usize {
+    IMMEDIATE_COST * if let Op::Elementwise(op) = op { op.abreast(last) } else { 1 }
 }
 
 /// Adds the values as operands, and returns whether all were ready.

@@ -30,7 +30,7 @@ struct Staging {
 #[inline]
 pub unsafe fn run(op: Elementwise, inputs: &[Input<'_>], len: usize, out: Shared) -> bool {
     let (mut tile, dtype) = (Tile { out, operands: [out; 3], len, start: 0 }, inputs[inputs.len() - 1].dtype);
-    let (mut staged, is_small) = (0u8, len * op.cost() < 2 * threads::TASK_COST);
+    let (mut staged, is_small) = (0u8, len * op.cost() < 2 * threads::TASK_COST * op.abreast(dtype));
     for (at, input) in inputs.iter().enumerate() {
         tile.operands[at] = input.first();
         staged |= u8::from(input.base == out || !input.layout.is_contiguous()) << at;
@@ -52,8 +52,9 @@ pub unsafe fn run(op: Elementwise, inputs: &[Input<'_>], len: usize, out: Shared
 fn in_parallel(run: Loop, op: Elementwise, whole: &Tile, inputs: &[Input<'_>]) {
     let &Tile { out, operands, len, .. } = whole;
     let widths = [0, 1, 2].map(|at| inputs[at.min(inputs.len() - 1)].dtype.size());
-    let width = op.dtype(inputs[inputs.len() - 1].dtype).size();
-    threads::split(len.div_ceil(64), len * op.cost(), move |parts| {
+    let dtype = inputs[inputs.len() - 1].dtype;
+    let width = op.dtype(dtype).size();
+    threads::split(len.div_ceil(64), len * op.cost() / op.abreast(dtype), move |parts| {
         // A math function goes over its elements again if one is unusual, so it takes a tile at a time.
         for (start, len) in parts.flat_map(|part| tiles(64 * part.start..len.min(64 * part.end))) {
             let operands = [0, 1, 2].map(|at| operands[at].add(start * widths[at]));

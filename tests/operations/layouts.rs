@@ -77,6 +77,36 @@ fn narrow_joins_of_transposed_tensors_lie_in_their_order() -> Result<()> {
 }
 
 #[test]
+fn picks_from_a_transposed_tensor_lie_in_its_order() -> Result<()> {
+    let indices = tensor![9, 4, 0, -1, 4].index(ix![1..])?;
+    for (order, back) in [([2, 1, 0], [2, 1, 0]), ([1, 2, 0], [2, 0, 1]), ([0, 2, 1], [0, 2, 1])] {
+        let x = numbers(Int32, &[16, 27, 5])?.permute(order)?;
+        for axis in 0..3 {
+            let taken = x.take(&indices, axis)?;
+            assert_eq!(taken, x.contiguous()?.take(&indices, axis)?);
+            assert!(taken.permute(back)?.is_contiguous());
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn short_sides_are_transposed_and_stepped_through() -> Result<()> {
+    for dtype in [UInt8, Int16, Int32, Int64] {
+        for (rows, columns) in (2..19).flat_map(|short| [(short, 67), (67, short), (short, 2 * short + 1)]) {
+            let x = xt::make().dtype(Int64).ndarange([rows, columns])?.cast(dtype);
+            let at = |row: usize, column: usize| (row * columns + column) as i64;
+            let turned = (0..columns).flat_map(|column| (0..rows).map(move |row| at(row, column)));
+            assert_eq!(x.transpose().flatten(), xt::tensor(Vec::from_iter(turned)).cast(dtype));
+            let evens = (0..rows).flat_map(|row| (0..columns).step_by(2).map(move |column| at(row, column)));
+            let stepped = x.index(ix![.., ..;2])?.contiguous()?;
+            assert_eq!(stepped.flatten(), xt::tensor(Vec::from_iter(evens)).cast(dtype));
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn many_tiny_parts_are_copied_in_order() -> Result<()> {
     let x = numbers(Float64, &[3, 2, 9001])?.transpose();
     let places = xt::make().dtype(Int64).ndarange([2 * 9001])?.floor_div(2)?;

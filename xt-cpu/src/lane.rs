@@ -200,6 +200,18 @@ impl<S: Simd, T: Lane> Shuffle<S, T> {
 
     #[inline(always)]
     pub fn apply(self, vector: T::Vector<S>) -> T::Vector<S> {
+        // AVX2 moves words across a vector in one instruction, and bytes in four.
+        #[cfg(target_arch = "x86_64")]
+        if vector_bytes::<S>() == 32 && size_of::<T>() >= 4 {
+            use std::arch::x86_64::{__m256i, _mm256_permutevar8x32_epi32, _mm256_srli_epi32};
+            // SAFETY: only AVX2 has vectors of that size.
+            unsafe {
+                let [words, bytes] = [&vector, &self.0].map(|own| own.as_slice().as_ptr().cast::<__m256i>());
+                let moved =
+                    _mm256_permutevar8x32_epi32(words.read_unaligned(), _mm256_srli_epi32::<2>(bytes.read_unaligned()));
+                return load(fearless_simd::ExtractToken::token(&vector), std::ptr::from_ref(&moved).cast());
+            }
+        }
         vector.swizzle_dyn(self.0.to_bytes())
     }
 }

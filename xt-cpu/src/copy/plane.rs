@@ -1,11 +1,11 @@
 //! Copying one matrix, whatever its strides.
 
-use fearless_simd::{Simd, SimdBase, u8x16, u16x16, u32x8, u32x16, u64x4, u64x8};
+use fearless_simd::{Simd, SimdBase, u8x16, u16x8, u16x16, u32x4, u32x8, u32x16, u64x2, u64x4, u64x8};
 use xt_core::layout::Layout;
 
 use crate::lane::{Shuffle, load, store, transposed, with_word};
 use crate::runs;
-use crate::simd::{has_shuffles, prefetch, prefetch_run, registers, vectorized, with_simd};
+use crate::simd::{AHEAD, has_shuffles, prefetch, prefetch_run, vector_bytes, vectorized, with_simd};
 use crate::threads::Shared;
 
 /// A matrix in memory: its first element, and the elements from one row to the next and one column to the next.
@@ -52,37 +52,73 @@ impl Plane {
 
 /// An unsigned integer that stands for every dtype of its width.
 trait Word: crate::lane::Lane {
-    /// The side of the square that `transpose` takes.
-    const SIDE: usize;
+    /// The side of its smallest square.
+    const LEAST_SIDE: usize;
 
-    /// Copies a square whose columns are contiguous to one whose rows are.
-    unsafe fn transpose<S: Simd>(simd: S, from: Plane, to: Plane);
+    /// Copies a matrix whose columns are contiguous to one whose rows are, in the largest squares that fit it.
+    unsafe fn transpose<S: Simd>(simd: S, from: Plane, to: Plane, rows: usize, columns: usize);
 }
 
 macro_rules! words {
-    ($($type:ident $vector:ident $side:literal $(or $half:ident)?;)*) => {$(
+    ($($type:ident: $($side:literal $vector:ident,)* least $least:literal $last:ident;)*) => {$(
         impl Word for $type {
-            const SIDE: usize = $side;
+            const LEAST_SIDE: usize = $least;
 
             #[inline(always)]
-            unsafe fn transpose<S: Simd>(simd: S, from: Plane, to: Plane) {
-                // SAFETY: the caller's squares are valid.
+            unsafe fn transpose<S: Simd>(simd: S, from: Plane, to: Plane, rows: usize, columns: usize) {
+                // SAFETY: the caller's matrices are valid.
                 unsafe {
-                    // A whole square would take twice the registers that there are.
-                    $(if const { registers::<S>() == 16 } {
-                        for (row, column) in [(0, 0), (0, $side / 2), ($side / 2, 0), ($side / 2, $side / 2)] {
-                            let [from, to] = [from, to].map(|plane| plane.from(row, column, size_of::<Self>()));
-                            square::<S, $half<S>, { $side / 2 }>(simd, from, to);
-                        }
-                        return;
-                    })?
-                    square::<S, $vector<S>, $side>(simd, from, to)
+                    $(if const { $side * size_of::<Self>() <= vector_bytes::<S>() } && rows.min(columns) >= $side {
+                        return squares::<S, $vector<S>, $side>(simd, from, to, rows, columns);
+                    })*
+                    squares::<S, $last<S>, $least>(simd, from, to, rows, columns)
                 }
             }
         }
     )*};
 }
-words!(u8 u8x16 16; u16 u16x16 16; u32 u32x16 16 or u32x8; u64 u64x8 8 or u64x4;);
+words! {
+    u8: least 16 u8x16;
+    u16: 16 u16x16, least 8 u16x8;
+    u32: 16 u32x16, 8 u32x8, least 4 u32x4;
+    u64: 8 u64x8, 4 u64x4, least 2 u64x2;
+}
+
+/// Transposes a matrix in squares of `N` vectors. The last square of each axis overlaps the one before.
+#[inline(always)]
+unsafe fn squares<S: Simd, V: SimdBase<S>, const N: usize>(
+    simd: S,
+    from: Plane,
+    to: Plane,
+    rows: usize,
+    columns: usize,
+) {
+    let (width, line) = (size_of::<V::Element>(), (64 / size_of::<V::Element>()).min(16));
+    // The processor does not foresee lines that lie so far apart.
+    let is_far = |stride: isize| stride.unsigned_abs() * width >= 2048 && columns > line;
+    let (is_from_far, is_to_far) = (is_far(from.column), is_far(to.row));
+    for band in (0..rows).step_by(4 * line) {
+        for column in (0..columns).step_by(N) {
+            let (asks_for_rows, column) = (is_to_far && column % line == 0, column.min(columns - N));
+            for row in (band..rows.min(band + 4 * line)).step_by(N) {
+                let (asks_for_columns, row) = (is_from_far && row % line == 0, row.min(rows - N));
+                let (from, to) = (from.from(row, column, width), to.from(row, column, width));
+                if asks_for_columns {
+                    (line..line + N).for_each(|column| prefetch(from.at::<V::Element>(line - 1, column)));
+                    // For the others of a band, the square above has asked for where their columns start.
+                    (line..line + N)
+                        .filter(|_| row <= band)
+                        .for_each(|column| prefetch(from.at::<V::Element>(0, column)));
+                }
+                if asks_for_rows {
+                    (0..N).for_each(|row| prefetch(to.at::<V::Element>(row, 2 * line - 1)));
+                }
+                // SAFETY: the square is in the caller's matrices.
+                unsafe { square::<S, V, N>(simd, from, to) };
+            }
+        }
+    }
+}
 
 /// Transposes a square of `N` vectors.
 #[inline(always)]
@@ -101,20 +137,6 @@ unsafe fn square<S: Simd, V: SimdBase<S>, const N: usize>(simd: S, from: Plane, 
         for (row, &line) in lines.iter().enumerate() {
             store(line, to.at(row, 0));
         }
-    }
-}
-
-/// Asks for a square that will be transposed, on each side whose lines are too far apart for the processor to foresee.
-/// Unless it is the first of a band, the square above has asked for where its columns start.
-#[inline(always)]
-fn foresee_square<T: Word>(from: Plane, to: Plane, is_first: bool) {
-    let (last, is_far) = (T::SIDE - 1, |stride: isize| stride.unsigned_abs() * size_of::<T>() >= 2048);
-    if is_far(from.column) {
-        (0..T::SIDE).for_each(|column| prefetch(from.at::<T>(last, column)));
-        (0..T::SIDE).filter(|_| is_first).for_each(|column| prefetch(from.at::<T>(0, column)));
-    }
-    if is_far(to.row) {
-        (0..T::SIDE).for_each(|row| prefetch(to.at::<T>(row, last)));
     }
 }
 
@@ -162,24 +184,11 @@ unsafe fn plane_of<S: Simd, T: Word>(simd: S, mut from: Plane, mut to: Plane, mu
                 foresee(row);
                 runs::fill(to.at::<T>(row, 0), *from.at::<T>(row, 0), columns);
             }
-        } else if to.column == 1 && from.row == 1 && rows.min(columns) >= T::SIDE {
-            // The last square of each axis overlaps the one before.
-            let starts = |len: usize| (0..len).step_by(T::SIDE).map(move |start| start.min(len - T::SIDE));
-            for band in (0..rows).step_by(4 * T::SIDE) {
-                for column in starts(columns) {
-                    for row in starts(rows).skip(band / T::SIDE).take(4) {
-                        foresee_square::<T>(
-                            from.from(row, column + T::SIDE, size_of::<T>()),
-                            to.from(row, column + T::SIDE, size_of::<T>()),
-                            row == band,
-                        );
-                        T::transpose(
-                            simd,
-                            from.from(row, column, size_of::<T>()),
-                            to.from(row, column, size_of::<T>()),
-                        );
-                    }
-                }
+        } else if to.column == 1 && from.row == 1 && rows.min(columns) >= T::LEAST_SIDE {
+            T::transpose(simd, from, to, rows, columns);
+        } else if to.column == 1 && from.column == 2 && columns > T::Vector::<S>::LEN {
+            for row in 0..rows {
+                every_other::<S, T>(simd, from.at(row, 0), to.at(row, 0), columns);
             }
         } else if to.column == 1 && from.column == -1 {
             for row in 0..rows {
@@ -211,6 +220,25 @@ unsafe fn plane_of<S: Simd, T: Word>(simd: S, mut from: Plane, mut to: Plane, mu
                 }
             }
         }
+    }
+}
+
+/// Copies every other element to neighbouring places, which are more than fill a vector.
+#[inline(always)]
+unsafe fn every_other<S: Simd, T: Word>(simd: S, from: *const T, to: *mut T, len: usize) {
+    let lanes = T::Vector::<S>::LEN;
+    // SAFETY: two vectors reach one place past the last element that they give, so the very last is copied alone.
+    unsafe {
+        for at in (0..len - 1).step_by(lanes) {
+            let at = at.min(len - 1 - lanes);
+            let pair = from.add(2 * at);
+            prefetch(pair.wrapping_byte_add(AHEAD));
+            store(
+                load::<S, T::Vector<S>>(simd, pair).deinterleave(load::<S, T::Vector<S>>(simd, pair.add(lanes))).0,
+                to.add(at),
+            );
+        }
+        *to.add(len - 1) = *from.add(2 * (len - 1));
     }
 }
 

@@ -105,14 +105,23 @@ fn matrices_of_many_blocks() {
 }
 
 #[test]
+fn a_transposed_left_factor_with_many_blocks_of_columns() -> xt::Result<()> {
+    let digits = |shape: [usize; 2]| xt::make().seed(3).randint(shape, 0..10).map(|digits| digits.cast(Float64));
+    let (a, b) = (digits([700, 203])?.transpose(), digits([700, 611])?);
+    assert_eq!(a.matmul(&b)?, a.contiguous()?.matmul(&b)?);
+    Ok(())
+}
+
+#[test]
 fn shapes_that_have_a_method_of_their_own() {
     let short_rows = (1..20).chain([63, 128]).map(|k| [41, k, 1]);
     let narrow = [[1, 203, 131], [5, 19, 1003], [1003, 21, 1], [3001, 25, 7], [9, 301, 263], [13_000, 7, 1]];
     let streamed = [[1, 101, 523], [1, 8300, 259]];
     let (long_dots, few_terms) = ([[3, 1000, 4], [5, 9001, 7]], [[101, 3, 1500], [53, 20, 2500]]);
+    let few_columns = (2..10).flat_map(|n| [[19, 700 + n, n], [n, 333, 37]]);
     let inputs =
         || (prop::sample::select(vec![Float32, Float64, Float16, BFloat16, Int8, UInt16]), [layout(), layout()]);
-    for sizes in short_rows.chain(narrow).chain(streamed).chain(long_dots).chain(few_terms) {
+    for sizes in short_rows.chain(narrow).chain(streamed).chain(long_dots).chain(few_terms).chain(few_columns) {
         for_all(6, inputs(), |(dtype, layouts)| {
             let ([a, b], expected) = product(dtype, 1, &sizes, [true; 2], layouts);
             let by_columns = |matrix: &Tensor| matrix.transpose().contiguous().unwrap().transpose();
@@ -127,10 +136,17 @@ fn shapes_that_have_a_method_of_their_own() {
 
 #[test]
 fn batches_of_tiny_matrices() {
-    let inputs = (dtype(), 1..400usize, prop::collection::vec(1..34usize, 3), any::<[bool; 2]>(), [layout(), layout()]);
-    for_all(48, inputs, |(dtype, batch, sizes, shared, layouts)| {
+    let side = || prop_oneof![1..5usize, 1..34usize, 1..100usize];
+    let inputs = (dtype(), 1..400usize, [side(), side(), side()], any::<[bool; 2]>(), [layout(), layout()]);
+    for_all(160, inputs, |(dtype, batch, sizes, shared, layouts)| {
         prop_assume!(dtype != Bool);
-        let ([a, b], expected) = product(dtype, batch.min(20_000 / (sizes[0] * sizes[2])), &sizes, shared, layouts);
+        let ([a, b], expected) = product(
+            dtype,
+            batch.min(20_000 / (sizes[0] * sizes[1].max(sizes[2])).max(sizes[1] * sizes[2])),
+            &sizes,
+            shared,
+            layouts,
+        );
         check("matmul of views", a.view.matmul(&b.view), &expected, Match::Value);
         Ok(())
     });

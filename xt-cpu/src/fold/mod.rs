@@ -11,7 +11,7 @@ use xt_core::DType;
 use xt_core::op::Reduction;
 
 pub use self::pairs::{Pairing, pairs};
-pub use self::rows::{SHORT_VECTORS, new_lanes};
+pub use self::rows::SHORT_VECTORS;
 use self::terms::Rows;
 use crate::copy::Plane;
 use crate::lane::{Lane, with_lane, with_total};

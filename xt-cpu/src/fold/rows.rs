@@ -52,7 +52,7 @@ pub unsafe fn rows<S: Simd, T: Lane, F: Fold>(simd: S, terms: impl Terms<T>, len
 
 /// The mask of the lanes that a last, overlapping vector of a row adds.
 #[inline(always)]
-pub fn new_lanes<S: Simd, V: SimdBase<S>>(simd: S, len: usize) -> V::Mask {
+fn new_lanes<S: Simd, V: SimdBase<S>>(simd: S, len: usize) -> V::Mask {
     V::Mask::from_bitmask(simd, u64::MAX << ((V::LEN - len % V::LEN) % V::LEN))
 }
 

@@ -1,7 +1,7 @@
 //! One thread's part of a product, in blocks that stay in cache.
 
 use super::micro::{self, Foresight, Micro, STRIP_ROWS, Strip, TILE_ROWS};
-use super::streamed;
+use super::{dots, streamed};
 use crate::copy::{self, Plane};
 use crate::fold::{self, Pairing, SHORT_VECTORS};
 use crate::pool::Scratch;
@@ -16,6 +16,16 @@ struct Tuning {
     far_depth: usize,
 }
 
+/// How to go through one block.
+struct Plan {
+    /// The columns and the rows of each strip.
+    strip: usize,
+    height: usize,
+    packs_b: bool,
+    /// Whether tiles ask for the later rows of `a` and `c`.
+    prefetches: bool,
+}
+
 /// The depth for a few rows, whose time goes to reading `b`: that is best done along a few of its rows at once.
 const SHALLOW_DEPTH: usize = 48;
 
@@ -23,7 +33,7 @@ const SHALLOW_DEPTH: usize = 48;
 pub const BLOCK_ROW_BYTES: usize = 1536;
 
 /// Matrices of at most this many bytes are read in place, in any order, from the first-level cache.
-const NEAR_BYTES: usize = 24 << 10;
+pub const NEAR_BYTES: usize = 24 << 10;
 
 /// `c = a b`, where `a` is `m` by `k` and `b` is `k` by `n`. The rows of `c` are contiguous.
 #[derive(Clone, Copy)]
@@ -69,10 +79,14 @@ impl Product {
         n == 1 && m >= 32 && a.column == 1 && is_short && dtype.is_float()
     }
 
-    /// Whether there are one or two columns, or a few long ones that tiles would have to transpose.
+    /// Whether there are so few columns that tiles would waste more time than summing each element's lanes takes.
     pub fn has_dots(&self) -> bool {
-        let (Self { a, b, m, k, n, .. }, lanes) = (*self, self.micro.narrow_lanes());
-        a.column == 1 && k >= lanes && (n <= 2 || b.row == 1 && m.max(n) <= 8 && k >= 4 * m * n * lanes)
+        let Self { micro, a, b, m, k, n, .. } = *self;
+        let is_narrow = n <= micro.narrow_lanes() && 5 * n * (k + 8 * micro.lanes) <= 4 * k * micro.lanes;
+        // Dots need the columns of `b` to be contiguous, and tiles its rows. Few rows of `a` do not repay a copy.
+        let is_small = m.max(n) <= 8 && k >= 4 * m * n * micro.narrow_lanes();
+        let is_quicker = if b.row == 1 { is_narrow || is_small } else { is_narrow && m >= 16 };
+        a.column == 1 && k >= micro.lanes && (n <= 2 || is_quicker)
     }
 
     pub fn method(&self) -> Method {
@@ -135,70 +149,103 @@ impl Product {
     }
 
     unsafe fn by_dots(&self) {
-        let width = self.micro.width;
-        let staging = (self.b.row != 1).then(|| Scratch::bounded(self.k * width));
-        for column in 0..self.n {
-            let mut vector = self.b.from(0, column, width);
-            // SAFETY: the caller's matrices are valid.
-            unsafe {
-                if let Some(staging) = &staging {
-                    copy::plane(width, vector, Plane::dense(staging.start, 1), self.k, 1);
-                    vector.start = staging.start;
-                }
-                micro::dots(self.micro.dtype, self.a, vector.start, self.c.from(0, column, width), self.m, self.k);
+        let Self { micro: &Micro { dtype, width, .. }, a, mut b, c, m, k, n, .. } = *self;
+        let staging = (b.row != 1).then(|| Scratch::bounded(n * self.micro.padded(k) * width));
+        // SAFETY: the caller's matrices are valid, and the scratch has room.
+        unsafe {
+            if let Some(staging) = &staging {
+                let columns = Plane::dense(staging.start, self.micro.padded(k));
+                copy::plane(width, b.transposed(), columns, n, k);
+                b = columns.transposed();
             }
+            dots::run(dtype, [a, b, c], [m, k, n]);
         }
     }
 
-    /// Computes a product whose `b` fits the second-level cache.
     #[inline]
-    unsafe fn block(&self, accumulates: bool) {
+    fn is_near(&self, stride: isize) -> bool {
+        self.k * stride.unsigned_abs() * self.micro.width <= NEAR_BYTES
+    }
+
+    /// Whether the rows of `a` are copied before tiles read them.
+    #[inline]
+    pub fn packs_a(&self) -> bool {
+        let Self { micro: &Micro { width, .. }, a, m, k, n, .. } = *self;
+        // Short rows of `b` do not repay a copy, least of all from the second-level cache.
+        let least = if k * a.column.unsigned_abs() * width <= 1 << 20 { 1024 } else { 64 };
+        a.column != 1 && n * width > least && m >= 16 && !self.is_near(a.column)
+    }
+
+    #[inline]
+    fn plan(&self) -> Plan {
         let Self { micro, a, b, c, m, k, n, b_end } = *self;
-        let Micro { dtype, width, lanes, has_masks, .. } = *micro;
+        let Micro { width, lanes, has_masks, .. } = *micro;
         // Even strips, since a last one of a single vector would be slow.
         let vectors = micro.vectors_for(n);
         let strip = lanes * vectors.div_ceil(vectors.div_ceil(micro.vectors));
         let (Tuning { far_bytes, far_depth, .. }, is_wide) = (self.tuning(), n * width >= 1024);
-        // With one strip, the processor foresees the rows by itself.
-        let is_large = n > strip
-            && (k >= far_depth || is_wide)
-            && m * (a.row.unsigned_abs() + c.row.unsigned_abs()) * width >= far_bytes;
-        let is_near = |stride: isize| k * stride.unsigned_abs() * width <= NEAR_BYTES;
+        let is_far = m * (a.row.unsigned_abs() + c.row.unsigned_abs()) * width >= far_bytes;
         let is_readable = has_masks || b.row >= 0 && b.from(k - 1, micro.padded(n), width).start.0.addr() <= b_end;
-        let in_place =
-            b.column == 1 && is_readable && (m <= 4 * TILE_ROWS || is_near(b.row) || b.row as usize <= strip);
-        let packed_b = (!in_place).then(|| Scratch::bounded(k * n.next_multiple_of(strip) * width));
-        let packed_a =
-            (a.column != 1 && !is_near(a.column) && m >= 16).then(|| Scratch::bounded(STRIP_ROWS * k * width));
+        let is_quick_in_place = m <= 4 * TILE_ROWS || self.is_near(b.row) || b.row as usize <= strip;
         // One operand stays in the first-level cache: a panel of `b` if that fits, or else a tile's rows of `a`.
         // If all of `b` fits, long rows of `c` are best written in order.
-        let keeps_panel = n <= strip || is_near(strip as isize) && !(is_wide && is_near(n as isize));
-        let height = if keeps_panel { STRIP_ROWS } else { TILE_ROWS };
-        let panel = |column: usize| match &packed_b {
-            Some(packed) => Plane::dense(packed.start.add(column * k * width), micro.padded(strip.min(n - column))),
-            None => b.from(0, column, width),
-        };
-        // SAFETY: the caller's matrices are valid, and the scratch has room for the packed ones. The lanes past
-        // `n` hold zeros or other elements, and their sums are dropped.
+        let keeps_panel = n <= strip || self.is_near(strip as isize) && !(is_wide && self.is_near(n as isize));
+        Plan {
+            strip,
+            height: if keeps_panel { STRIP_ROWS } else { TILE_ROWS },
+            packs_b: !(b.column == 1 && is_readable && is_quick_in_place),
+            // With one strip, the processor foresees the rows by itself.
+            prefetches: n > strip && (k >= far_depth || is_wide) && is_far,
+        }
+    }
+
+    /// Where the strip of `b` from a column on lies, once it is packed.
+    #[inline]
+    fn panel(&self, packed: &Scratch, strip: usize, column: usize) -> Plane {
+        let Self { micro, k, n, .. } = *self;
+        Plane::dense(packed.start.add(column * k * micro.width), micro.padded(strip.min(n - column)))
+    }
+
+    /// Copies `b` to a panel for each strip.
+    unsafe fn packed_b(&self, strip: usize) -> Scratch {
+        let Self { micro: &Micro { width, lanes, has_masks, .. }, b, k, n, .. } = *self;
+        let packed = Scratch::bounded(k * n.next_multiple_of(strip) * width);
+        // SAFETY: the caller's matrix is valid, and the scratch has room.
         unsafe {
-            if !in_place && !has_masks && n % lanes != 0 {
-                let last = panel((n - 1) / strip * strip);
+            if !has_masks && n % lanes != 0 {
+                let last = self.panel(&packed, strip, (n - 1) / strip * strip);
                 (0..k).for_each(|term| {
                     last.from(term, last.row as usize - lanes, width).start.0.write_bytes(0, lanes * width)
                 });
             }
             // Row by row if rows are contiguous, so that memory is read in order.
             let band = if b.column == 1 { 16 } else { k };
-            for term in (0..k).step_by(band).filter(|_| !in_place) {
+            for term in (0..k).step_by(band) {
                 for column in (0..n).step_by(strip) {
                     // The rows are too short for the processor to foresee the next band.
                     for row in (term + band..k).take(band) {
                         prefetch_run(b.from(row, column, width).start.0, strip * width);
                     }
-                    let (from, to) = (b.from(term, column, width), panel(column).from(term, 0, width));
-                    copy::plane(width, from, to, band.min(k - term), strip.min(n - column));
+                    let to = self.panel(&packed, strip, column).from(term, 0, width);
+                    copy::plane(width, b.from(term, column, width), to, band.min(k - term), strip.min(n - column));
                 }
             }
+        }
+        packed
+    }
+
+    /// Computes a product whose `b` fits the second-level cache.
+    #[inline]
+    unsafe fn block(&self, accumulates: bool) {
+        let Self { micro: &Micro { dtype, width, lanes, .. }, a, b, c, m, k, n, .. } = *self;
+        let Plan { strip, height, packs_b, prefetches } = self.plan();
+        // Each strip asks for its share of the next rows of `a`.
+        let share = |column: usize| if a.column == 1 { (k + lanes) * column / n } else { 0 };
+        // SAFETY: the caller's matrices are valid, and the scratch has room for the packed rows. The lanes past
+        // `n` hold zeros or other elements, and their sums are dropped.
+        unsafe {
+            let packed_a = self.packs_a().then(|| Scratch::bounded(STRIP_ROWS * k * width));
+            let packed_b = packs_b.then(|| self.packed_b(strip));
             for first in (0..m).step_by(STRIP_ROWS) {
                 let (mut a, rows) = (a.from(first, 0, width), STRIP_ROWS.min(m - first));
                 if let Some(packed) = &packed_a {
@@ -207,11 +254,11 @@ impl Product {
                 }
                 for row in (0..rows).step_by(height) {
                     for column in (0..n).step_by(strip) {
-                        let (a, b, columns) = (a.from(row, 0, width), panel(column), strip.min(n - column));
-                        let c = c.from(first + row, column, width);
-                        // Each strip asks for its share of the next rows of `a`.
-                        let share = |column: usize| if self.a.column == 1 { (k + lanes) * column / n } else { 0 };
-                        let foresight = is_large.then(|| Foresight {
+                        let (a, c) = (a.from(row, 0, width), c.from(first + row, column, width));
+                        let b =
+                            packed_b.as_ref().map_or(b.from(0, column, width), |own| self.panel(own, strip, column));
+                        let columns = strip.min(n - column);
+                        let foresight = prefetches.then(|| Foresight {
                             rows: height,
                             first: share(column),
                             end: share(column + columns),

@@ -1,13 +1,10 @@
-//! The inner loops of matrix products.
+//! The inner loop of matrix products: tiles of the result, kept in registers.
 
-use fearless_simd::prelude::*;
 use xt_core::DType;
 
 use crate::copy::Plane;
-use crate::fold::new_lanes;
-use crate::lane::{Lane, load, with_total};
-use crate::simd::{keep_loop, level_bytes, prefetch, vectorized, with_simd};
-use crate::threads::Shared;
+use crate::lane::{Lane, with_total};
+use crate::simd::{level_bytes, prefetch, prefetch_run, vectorized};
 use crate::unit::{Unit, with_unit};
 
 /// What the loops suit, for one dtype of 32 or 64 bits on this processor.
@@ -41,7 +38,7 @@ impl Micro {
         with_total!(dtype, T => with_unit!(T, unit => at(unit, dtype)))
     }
 
-    /// The elements in a vector of dot products and of narrow strips, which may be half of a tile's.
+    /// The elements in a vector of short rows and of narrow strips, which may be half of a tile's.
     pub fn narrow_lanes(&self) -> usize {
         level_bytes() >> self.width.trailing_zeros()
     }
@@ -148,14 +145,8 @@ unsafe fn in_tiles<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKE
 /// Asks for a row of a tile of `c`, which is needed when its sums are done, and for some terms of a later row of `a`.
 #[inline(always)]
 fn foresee<T>(strip: &Strip, row: usize, Foresight { rows, first, end }: Foresight) {
-    let (line, c, a) = (64 / size_of::<T>(), strip.c.at::<T>(row, 0), strip.a.at::<T>(row + rows, 0));
-    for (start, mut at, end) in [(c, 0, strip.columns + line), (a, first, end)] {
-        while at < end {
-            prefetch(start.wrapping_add(at));
-            at += line;
-            keep_loop();
-        }
-    }
+    prefetch_run(strip.c.at::<T>(row, 0), strip.columns * size_of::<T>() + 64);
+    prefetch_run(strip.a.at::<T>(row + rows, 0).wrapping_add(first), (end - first) * size_of::<T>());
 }
 
 /// Computes one tile in registers, and returns its rows.
@@ -240,67 +231,4 @@ unsafe fn write_parts<U: Unit>(unit: U, rows: &[U::Vector], c: Plane, count: usi
 unsafe fn write_parts_slowly<U: Unit>(unit: U, rows: &[U::Vector], c: Plane, count: usize, accumulates: bool) {
     // SAFETY: as above.
     vectorized!(unit.target(), unsafe { write_parts(unit, rows, c, count, accumulates) });
-}
-
-/// The dot products of `rows` contiguous rows of `a` with a contiguous vector, of at least a SIMD vector's length.
-///
-/// # Safety
-/// All three must be valid.
-pub unsafe fn dots(dtype: DType, a: Plane, vector: Shared, c: Plane, rows: usize, depth: usize) {
-    #[inline(always)]
-    unsafe fn some<S: Simd, T: Lane, const ROWS: usize>(simd: S, a: Plane, vector: Shared, c: Plane, depth: usize) {
-        // SAFETY: as required.
-        unsafe {
-            let sums = dots_of::<S, T, ROWS>(
-                simd,
-                vector.cast(),
-                depth,
-                #[inline(always)]
-                |row, at| load(simd, a.at::<T>(row, 0).add(at)),
-            );
-            for (row, sum) in sums.into_iter().enumerate() {
-                *c.at(row, 0) = sum;
-            }
-        }
-    }
-    let from = |plane: Plane, row: usize| plane.from(row, 0, dtype.size());
-    // SAFETY: as required.
-    with_simd!(simd => with_total!(dtype, T => vectorized!(simd, unsafe {
-        for row in (0..rows / 4 * 4).step_by(4) {
-            some::<_, T, 4>(simd, from(a, row), vector, from(c, row), depth);
-        }
-        for row in rows / 4 * 4..rows {
-            some::<_, T, 1>(simd, from(a, row), vector, from(c, row), depth);
-        }
-    })));
-}
-
-/// The dot products of a vector with some rows, which `terms` reads from a position on.
-///
-/// # Safety
-/// The vector must have `depth` elements, and those must fill a SIMD vector.
-#[inline(always)]
-pub unsafe fn dots_of<S: Simd, T: Lane, const ROWS: usize>(
-    simd: S,
-    vector: *const T,
-    depth: usize,
-    terms: impl Fn(usize, usize) -> T::Vector<S>,
-) -> [T; ROWS] {
-    let (lanes, zero) = (T::Vector::<S>::LEN, T::Vector::<S>::splat(simd, T::ZERO));
-    let (last, is_new) = (depth - lanes, new_lanes::<S, T::Vector<S>>(simd, depth));
-    let (mut sums, mut totals) = ([zero; ROWS], [T::ZERO; ROWS]);
-    // SAFETY: each vector starts at or before `last`.
-    unsafe {
-        for at in (0..last).step_by(lanes) {
-            let factors = load(simd, vector.add(at));
-            for (row, sum) in sums.iter_mut().enumerate() {
-                *sum = T::multiply_add::<S>(terms(row, at), factors, *sum);
-            }
-        }
-        for (row, (&sum, total)) in sums.iter().zip(&mut totals).enumerate() {
-            let with_last = T::multiply_add::<S>(terms(row, last), load(simd, vector.add(last)), sum);
-            *total = is_new.select(with_last, sum).reduce_sum();
-        }
-    }
-    totals
 }

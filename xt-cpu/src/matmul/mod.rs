@@ -1,8 +1,10 @@
 //! Matrix products: choosing the orientation, and dividing the work among threads.
 
 mod blocked;
+mod dots;
 mod micro;
 mod narrow;
+mod scalar;
 mod streamed;
 mod tiny;
 
@@ -28,7 +30,13 @@ const PIECE_TERMS: usize = 768;
 /// The operands must be valid and suit the primitive, and `out` must have room for the result.
 pub unsafe fn run(a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
     // SAFETY: as required.
-    unsafe { if a.dtype.size() < 4 { narrow::run(a, b, out) } else { batched(Micro::of(a.dtype), a, b, out) } }
+    unsafe {
+        if let Some(batch) = scalar::Batch::of(a, b) {
+            batch.run(out);
+            return Ok(());
+        }
+        if a.dtype.size() < 4 { narrow::run(a, b, out) } else { batched(Micro::of(a.dtype), a, b, out) }
+    }
 }
 
 unsafe fn batched(micro: &'static Micro, a: Input<'_>, b: Input<'_>, out: Shared) -> Result<()> {
@@ -50,15 +58,16 @@ unsafe fn batched(micro: &'static Micro, a: Input<'_>, b: Input<'_>, out: Shared
             batches = Some([a.layout.only(0..rank - 2).merged(), of_b.merged()]);
         }
     }
-    if let Some(batches) = batches.as_ref().filter(|_| tiny::suits(micro, [m, k, n])) {
-        // SAFETY: as above.
-        unsafe { tiny::batch(micro, [left, right], batches, [m, k, n], out) };
-        return Ok(());
-    }
     let end = |input: Input<'_>| input.base.add((input.layout.extent().0 + input.layout.extent().1) * width).0.addr();
     let direct =
         Product { micro, a: left, b: right, c: Plane::dense(out, n), m, k, n, b_end: end(b) }.with_unit_strides();
-    let is_flipped = direct.is_better_flipped();
+    let count = batches.as_ref().map_or(1, |batches| batches[0].count());
+    if let Some(batches) = batches.as_ref().filter(|_| tiny::suits(micro, [m, k, n])) {
+        // SAFETY: as above.
+        unsafe { tiny::batch(&direct, batches) };
+        return Ok(());
+    }
+    let is_flipped = direct.is_better_flipped(count);
     let mut product = direct;
     if is_flipped {
         product = Product {
@@ -73,7 +82,6 @@ unsafe fn batched(micro: &'static Micro, a: Input<'_>, b: Input<'_>, out: Shared
         };
         batches.iter_mut().for_each(|batches| batches.reverse());
     }
-    let count = batches.as_ref().map_or(1, |batches| batches[0].count());
     let pieces = match product.method() {
         Method::Tiles(_) if m * n > 1 << 16 => 1,
         // Threads that divided so small a result would each pack all of an operand.
@@ -92,6 +100,7 @@ unsafe fn batched(micro: &'static Micro, a: Input<'_>, b: Input<'_>, out: Shared
         let sums = flipped.as_ref().map_or(out, |flipped| flipped.start);
         let partials =
             if pieces > 1 { Some(Scratch::for_elements("matmul", a.dtype, pieces * count * m * n)?) } else { None };
+        let _rows_of_a = if count == 1 { product.pack_a_once()? } else { None };
         product.c.start = partials.as_ref().map_or(sums, |partials| partials.start);
         in_parallel(&product, batches.as_ref(), pieces);
         if let Some(partials) = &partials {
@@ -126,31 +135,51 @@ impl Product {
         self
     }
 
+    /// The product at an index of the batches, which give the distances from the first `a` and `b`, with a later result.
+    #[inline(always)]
+    fn in_batch(&self, batches: Option<&[Layout; 2]>, index: usize, result: usize) -> Self {
+        let width = self.micro.width;
+        let own = |first: Plane, side: usize| Plane {
+            start: first.start.offset(batches.map_or(0, |batches| batches[side].distance(index)) * width as isize),
+            ..first
+        };
+        Self { a: own(self.a, 0), b: own(self.b, 1), c: self.c.from(result * self.m, 0, width), ..*self }
+    }
+
+    /// Points `a` to a copy with contiguous rows, if many blocks of columns would each make their own, and the copy is
+    /// no larger than the other two matrices. Returns its memory.
+    unsafe fn pack_a_once(&mut self) -> Result<Option<Scratch>> {
+        let Self { micro: &Micro { dtype, width, .. }, a, m, k, n, .. } = *self;
+        if n * width < 3 * BLOCK_ROW_BYTES || !self.packs_a() || m * k > (m + k) * n {
+            return Ok(None);
+        }
+        let (packed, rows) = (Scratch::for_elements("matmul", dtype, m * k)?, Layout::contiguous([m, k][..].into()));
+        let source = Layout { strides: [a.row, a.column][..].into(), ..rows.clone() };
+        // SAFETY: the caller's matrix is valid, and the scratch has room.
+        unsafe { copy::all(width, a.start, &source, packed.start, &rows) };
+        self.a = Plane::dense(packed.start, k);
+        Ok(Some(packed))
+    }
+
     /// Whether the transposed product is quicker. Vectors run along the rows of `b`, so those should be long and
     /// need no transposing.
-    fn is_better_flipped(&self) -> bool {
-        let lanes = self.micro.narrow_lanes();
-        // In multiplications of one element: the padded tiles, and moving what must be transposed.
-        let time = |a: Plane, b: Plane, m: usize, n: usize| {
-            let product = Self { a, b, m, n, ..*self };
-            if product.has_short_dots() {
-                return 0;
-            }
-            if product.has_dots() {
-                return m * n * (self.k + 4 * lanes) * 4;
-            }
-            self.k
-                * (m * n.next_multiple_of(lanes)
-                    + if b.column == 1 {
-                        0
-                    } else if n.min(self.k) < 16 {
-                        48 * n
-                    } else {
-                        12 * n
-                    })
+    fn is_better_flipped(&self, count: usize) -> bool {
+        let (Self { m, k, n, .. }, lanes) = (*self, self.micro.narrow_lanes());
+        // Times are in multiplications of one element. Transposing takes longer with a short side.
+        let transposing = |rows: usize, columns: usize| {
+            rows * columns
+                * match rows.min(columns) {
+                    ..4 => 48,
+                    4..16 => 24,
+                    _ => 12,
+                }
         };
-        let (m, n) = (self.m, self.n);
-        let untangling = if m.min(n) == 1 { 0 } else { m * n * if m.min(n) < 16 { 48 } else { 12 } + (16 << 10) };
+        let time = |a: Plane, b: Plane, m: usize, n: usize| match (Self { a, b, m, n, ..*self }) {
+            product if product.has_short_dots() => m * (k + 4),
+            product if product.has_dots() => 2 * m * n * (k + 8 * lanes),
+            _ => k * m * n.next_multiple_of(lanes) + if b.column == 1 { 0 } else { transposing(k, n) },
+        };
+        let untangling = if m.min(n) == 1 { 0 } else { transposing(m, n) + (16 << 10) / count };
         time(self.b.transposed(), self.a.transposed(), n, m) + untangling < time(self.a, self.b, m, n)
     }
 }
@@ -161,10 +190,16 @@ unsafe fn in_parallel(product: &Product, batches: Option<&[Layout; 2]>, pieces: 
     let (width, strip) = (micro.width, micro.columns());
     let (count, terms) = (batches.map_or(1, |batches| batches[0].count()) * pieces, k.div_ceil(pieces));
     let method = Product { k: terms, ..*product }.method();
-    let cost = (count * m.max(4) * n.max(4)).saturating_mul(terms * width) / 16;
+    let cost = (count * m.max(4) * n.max(4)).saturating_mul((terms + 4) * width) / 16;
     if count == 1 && cost < 2 * threads::TASK_COST {
         // SAFETY: the caller's matrices are valid.
         return unsafe { product.run(method) };
+    }
+    if let (Some(batches), Method::Tiles(_), 1) = (batches, method, pieces)
+        && tiny::suits_batch(micro, count, [m, k, n])
+    {
+        // SAFETY: as above.
+        return unsafe { tiny::batch(product, batches) };
     }
     // Dividing the columns costs more reads of `a`, and dividing the rows more packing of `b`.
     let threads = threads::thread_count();
@@ -185,17 +220,26 @@ unsafe fn in_parallel(product: &Product, batches: Option<&[Layout; 2]>, pieces: 
     };
     threads::split(count * across * down, cost, |parts| {
         for task in parts.flatten() {
+            if pieces * across * down == 1 {
+                // SAFETY: each product has its own result.
+                unsafe { product.in_batch(batches, task, task).run(method) };
+                continue;
+            }
             let (index, row, column) = (task / (across * down), task / across % down, task % across);
             let rows = bound(row, down, m, TILE_ROWS)..bound(row + 1, down, m, TILE_ROWS);
             let columns = bound(column, across, n, strip)..bound(column + 1, across, n, strip);
             // Pieces differ in length by one at most, so that the method suits all.
             let (first, last) = (index % pieces * k / pieces, (index % pieces + 1) * k / pieces);
-            let shift =
-                |side: usize| batches.map_or(0, |batches| batches[side].distance(index / pieces) * width as isize);
-            let mut part = Product { m: rows.len(), k: last - first, n: columns.len(), ..*product };
-            part.a = Plane { start: product.a.start.offset(shift(0)), ..product.a }.from(rows.start, first, width);
-            part.b = Plane { start: product.b.start.offset(shift(1)), ..product.b }.from(first, columns.start, width);
-            part.c = product.c.from(index * m + rows.start, columns.start, width);
+            let Product { a, b, c, .. } = product.in_batch(batches, index / pieces, index);
+            let part = Product {
+                a: a.from(rows.start, first, width),
+                b: b.from(first, columns.start, width),
+                c: c.from(rows.start, columns.start, width),
+                m: rows.len(),
+                k: last - first,
+                n: columns.len(),
+                ..*product
+            };
             // SAFETY: each task has its own part of the result.
             unsafe { part.run(method) };
         }

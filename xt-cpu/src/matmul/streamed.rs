@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use xt_core::DType;
 
 use super::blocked::Product;
-use super::micro::dots_of;
+use super::dots;
 use crate::lane::{Lane, load, load_part, store, store_part};
 use crate::loops::halves::widened;
 use crate::simd::{prefetch, vectorized, with_simd};
@@ -168,14 +168,15 @@ unsafe fn by_columns<S: Simd, T: Lane, B>(
         for first in (0..n).step_by(ABREAST) {
             let columns: [*mut B; ABREAST] = std::array::from_fn(|own| b.at(0, (first + own).min(n - 1)));
             for row in 0..m {
-                let sums = dots_of::<S, T, ABREAST>(
-                    simd,
-                    a.at(row, 0),
+                let sums = dots::tile::<_, ABREAST, 1>(
+                    Native::<S, T>::new(simd),
                     k,
                     #[inline(always)]
                     |own, at| read(columns[own].add(at), T::Vector::<S>::LEN),
+                    #[inline(always)]
+                    |_, at| load(simd, a.at::<T>(row, 0).add(at)),
                 );
-                for (own, sum) in sums.into_iter().enumerate() {
+                for (own, [sum]) in sums.into_iter().enumerate() {
                     *c.at(row, (first + own).min(n - 1)) = sum;
                 }
             }

@@ -30,7 +30,10 @@ pub fn prefetch<T>(address: *const T) {
 /// Asks for the cache lines of some bytes, which need not be valid.
 #[inline(always)]
 pub fn prefetch_run<T>(start: *const T, bytes: usize) {
-    for at in (0..bytes).step_by(64) {
+    let mut at = 0;
+    while at < bytes {
         prefetch(start.wrapping_byte_add(at));
+        at += 64;
+        keep_loop();
     }
 }

@@ -21,7 +21,8 @@ impl<T> Avx512<T> {
 }
 
 macro_rules! units {
-    ($($type:ident in $vector:ident: $splat:ident, $add:ident, $mul:ident, $fused:expr, $load:ident, $store:ident;)*) => {$(
+    ($($type:ident in $vector:ident: $splat:ident, $add:ident, $mul:ident, $fused:expr,
+        $total:ident, $blend:ident, $load:ident, $store:ident;)*) => {$(
         impl Unit for Avx512<$type> {
             type Element = $type;
             type Vector = $vector;
@@ -33,6 +34,7 @@ macro_rules! units {
                 add(a, b) -> Vector = unsafe { $add(a, b) };
                 mul(a, b) -> Vector = unsafe { $mul(a, b) };
                 multiply_add(a, b, c) -> Vector = unsafe { $fused(a, b, c) };
+                total(a) -> Element = unsafe { $total(a) as _ };
             }
 
             inlined! {
@@ -41,6 +43,9 @@ macro_rules! units {
                 }
                 fn splat(self, value: $type) -> $vector {
                     unsafe { $splat(value as _) }
+                }
+                fn blended(self, bits: u64, set: $vector, clear: $vector) -> $vector {
+                    unsafe { $blend(bits as _, clear, set) }
                 }
                 unsafe fn load(self, from: *const $type) -> $vector {
                     unsafe { from.cast::<$vector>().read_unaligned() }
@@ -61,13 +66,13 @@ macro_rules! units {
 
 units! {
     f32 in __m512: _mm512_set1_ps, _mm512_add_ps, _mm512_mul_ps, _mm512_fmadd_ps,
-        _mm512_maskz_loadu_ps, _mm512_mask_storeu_ps;
+        _mm512_reduce_add_ps, _mm512_mask_blend_ps, _mm512_maskz_loadu_ps, _mm512_mask_storeu_ps;
     f64 in __m512d: _mm512_set1_pd, _mm512_add_pd, _mm512_mul_pd, _mm512_fmadd_pd,
-        _mm512_maskz_loadu_pd, _mm512_mask_storeu_pd;
+        _mm512_reduce_add_pd, _mm512_mask_blend_pd, _mm512_maskz_loadu_pd, _mm512_mask_storeu_pd;
     u32 in __m512i: _mm512_set1_epi32, _mm512_add_epi32, _mm512_mullo_epi32, multiply_add_32,
-        _mm512_maskz_loadu_epi32, _mm512_mask_storeu_epi32;
+        _mm512_reduce_add_epi32, _mm512_mask_blend_epi32, _mm512_maskz_loadu_epi32, _mm512_mask_storeu_epi32;
     u64 in __m512i: _mm512_set1_epi64, _mm512_add_epi64, _mm512_mullo_epi64, multiply_add_64,
-        _mm512_maskz_loadu_epi64, _mm512_mask_storeu_epi64;
+        _mm512_reduce_add_epi64, _mm512_mask_blend_epi64, _mm512_maskz_loadu_epi64, _mm512_mask_storeu_epi64;
 }
 
 inlined! {
@@ -80,7 +85,7 @@ inlined! {
 }
 
 macro_rules! float_units {
-    ($($type:ident by $mask:ident: $sub:ident, $div:ident, $xor:ident, $abs:ident, $sqrt:ident, $compare:ident, $blend:ident;)*) => {$(
+    ($($type:ident by $mask:ident: $sub:ident, $div:ident, $xor:ident, $abs:ident, $sqrt:ident, $compare:ident;)*) => {$(
         impl FloatUnit for Avx512<$type> {
             type Mask = $mask;
 
@@ -100,7 +105,7 @@ macro_rules! float_units {
                     unsafe { $xor(a, self.splat(-0.0)) }
                 }
                 fn select(self, mask: $mask, set: Self::Vector, clear: Self::Vector) -> Self::Vector {
-                    unsafe { $blend(mask, clear, set) }
+                    self.blended(mask.into(), set, clear)
                 }
             }
         }
@@ -109,9 +114,9 @@ macro_rules! float_units {
 
 float_units! {
     f32 by __mmask16: _mm512_sub_ps, _mm512_div_ps, _mm512_xor_ps, _mm512_abs_ps, _mm512_sqrt_ps,
-        _mm512_cmp_ps_mask, _mm512_mask_blend_ps;
+        _mm512_cmp_ps_mask;
     f64 by __mmask8: _mm512_sub_pd, _mm512_div_pd, _mm512_xor_pd, _mm512_abs_pd, _mm512_sqrt_pd,
-        _mm512_cmp_pd_mask, _mm512_mask_blend_pd;
+        _mm512_cmp_pd_mask;
 }
 
 /// A constant vector that holds an expression of each lane's index.
@@ -129,7 +134,7 @@ macro_rules! indices {
 }
 
 macro_rules! key_units {
-    ($($type:ident: $min:ident, $max:ident, $less:ident, $blend:ident, $permute:ident, $merge:ident, $compress:ident;)*) => {$(
+    ($($type:ident: $min:ident, $max:ident, $less:ident, $permute:ident, $merge:ident, $compress:ident;)*) => {$(
         impl KeyUnit for Avx512<$type> {
             methods! {
                 min(a, b) -> Vector = unsafe { $min(a, b) };
@@ -140,9 +145,6 @@ macro_rules! key_units {
                 fn swapped<const XOR: usize>(self, keys: __m512i) -> __m512i {
                     let partners = indices!($type, |lane| (lane ^ XOR));
                     unsafe { $permute(partners, keys) }
-                }
-                fn blended(self, bits: u64, set: __m512i, clear: __m512i) -> __m512i {
-                    unsafe { $blend(bits as _, clear, set) }
                 }
                 fn interleaved(self, a: __m512i, b: __m512i) -> (__m512i, __m512i) {
                     let first = indices!($type, |lane| (lane / 2 + lane % 2 * Self::LANES));
@@ -161,8 +163,8 @@ macro_rules! key_units {
 }
 
 key_units! {
-    u32: _mm512_min_epu32, _mm512_max_epu32, _mm512_cmplt_epu32_mask, _mm512_mask_blend_epi32,
+    u32: _mm512_min_epu32, _mm512_max_epu32, _mm512_cmplt_epu32_mask,
         _mm512_permutexvar_epi32, _mm512_permutex2var_epi32, _mm512_mask_compress_epi32;
-    u64: _mm512_min_epu64, _mm512_max_epu64, _mm512_cmplt_epu64_mask, _mm512_mask_blend_epi64,
+    u64: _mm512_min_epu64, _mm512_max_epu64, _mm512_cmplt_epu64_mask,
         _mm512_permutexvar_epi64, _mm512_permutex2var_epi64, _mm512_mask_compress_epi64;
 }

@@ -29,6 +29,12 @@ pub trait Unit: Copy {
     fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn multiply_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
 
+    /// The sum of the lanes.
+    fn total(self, vector: Self::Vector) -> Self::Element;
+
+    /// Takes the lanes that `bits` marks from `set`, and the others from `clear`.
+    fn blended(self, bits: u64, set: Self::Vector, clear: Self::Vector) -> Self::Vector;
+
     unsafe fn load(self, from: *const Self::Element) -> Self::Vector;
     unsafe fn store(self, vector: Self::Vector, to: *mut Self::Element);
     unsafe fn load_part(self, from: *const Self::Element, count: usize) -> Self::Vector;
@@ -59,9 +65,6 @@ pub trait KeyUnit: Unit {
 
     /// Swaps each lane with the one whose index differs by `XOR`.
     fn swapped<const XOR: usize>(self, keys: Self::Vector) -> Self::Vector;
-
-    /// Takes the lanes that `bits` marks from `set`, and the others from `clear`.
-    fn blended(self, bits: u64, set: Self::Vector, clear: Self::Vector) -> Self::Vector;
 
     /// Takes lanes from each in turn.
     fn interleaved(self, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector);

@@ -31,6 +31,7 @@ impl<S: Simd, T: Lane> Unit for Native<S, T> {
         add(a, b) -> Vector = a + b;
         mul(a, b) -> Vector = a * b;
         multiply_add(a, b, c) -> Vector = T::multiply_add::<S>(a, b, c);
+        total(a) -> Element = a.reduce_sum();
     }
 
     inlined! {
@@ -39,6 +40,9 @@ impl<S: Simd, T: Lane> Unit for Native<S, T> {
         }
         fn splat(self, value: T) -> Self::Vector {
             Self::Vector::splat(self.0, value)
+        }
+        fn blended(self, bits: u64, set: Self::Vector, clear: Self::Vector) -> Self::Vector {
+            Mask::<S, T>::from_bitmask(self.0, bits).select(set, clear)
         }
         unsafe fn load(self, from: *const T) -> Self::Vector {
             // SAFETY: as required.
@@ -94,9 +98,6 @@ impl<S: Simd, T: Lane + Ord> KeyUnit for Native<S, T> {
                 |at| (at ^ (XOR * size_of::<T>())) as u8,
             );
             keys.swizzle_dyn(bytes)
-        }
-        fn blended(self, bits: u64, set: Self::Vector, clear: Self::Vector) -> Self::Vector {
-            Mask::<S, T>::from_bitmask(self.0, bits).select(set, clear)
         }
         fn interleaved(self, a: Self::Vector, b: Self::Vector) -> (Self::Vector, Self::Vector) {
             a.interleave(b)

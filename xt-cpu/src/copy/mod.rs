@@ -15,13 +15,14 @@ pub fn last_sizes(layout: &Layout) -> (usize, usize) {
     (sizes.next().unwrap_or(1), columns)
 }
 
-/// A matrix of some of a shape's elements.
+/// Some of a shape's elements, as a matrix or as whole matrices that are evenly spaced.
 #[derive(Clone, Copy)]
 struct Block {
     /// The row-major index of its first element.
     index: usize,
     rows: usize,
     columns: usize,
+    layers: usize,
     /// If its rows are not neighbours but one from each of many tiny cells, those.
     across: Option<Cells>,
 }
@@ -56,15 +57,17 @@ impl Cells {
 }
 
 impl Block {
-    /// Where it lies in a layout whose first element is at `first`.
+    /// Where each of its layers lies in a layout whose first element is at `first`.
     #[inline(always)]
-    fn within(self, first: Shared, layout: &Layout, width: usize) -> Plane {
-        let plane = Plane::last_of(first.offset(layout.distance(self.index) * width as isize), layout);
-        self.across.map_or(plane, |cells| Plane { row: layout.strides[cells.axis], ..plane })
+    fn within(self, first: Shared, layout: &Layout, width: usize) -> impl Fn(usize) -> Plane {
+        let mut plane = Plane::last_of(first.offset(layout.distance(self.index) * width as isize), layout);
+        plane.row = self.across.map_or(plane.row, |cells| layout.strides[cells.axis]);
+        let step = layout.strides.iter().nth_back(2).map_or(0, |stride| stride * width as isize);
+        move |layer| Plane { start: plane.start.offset(layer as isize * step), ..plane }
     }
 }
 
-/// Visits a row-major range of a shape as blocks: whole rows, or part of one.
+/// Visits a row-major range of a shape as blocks: whole matrices, whole rows, or part of one.
 #[inline(always)]
 fn blocks(layout: &Layout, start: usize, len: usize, mut visit: impl FnMut(Block)) {
     let ((rows, columns), end) = (last_sizes(layout), start + len);
@@ -80,14 +83,21 @@ fn blocks(layout: &Layout, start: usize, len: usize, mut visit: impl FnMut(Block
             let count = ((end - index) / len).min(depth - index / len % depth).min(4096 / len);
             (index..index + len)
                 .step_by(columns)
-                .for_each(|index| visit(Block { index, rows: count, columns, across }));
+                .for_each(|index| visit(Block { index, rows: count, columns, layers: 1, across }));
             index += count * len;
             continue;
         }
         let whole = if column == 0 { ((end - index) / columns).min(rows - row) } else { 0 };
         let (height, width) = if whole > 0 { (whole, columns) } else { (1, (columns - column).min(end - index)) };
-        visit(Block { index, rows: height, columns: width, across: None });
-        (index, column, row) = (index + height * width, 0, if row + height == rows { 0 } else { row + height });
+        let layers = match layout.shape[..] {
+            [.., depth, _, _] if whole == rows => {
+                ((end - index) / (rows * columns)).min(depth - index / (rows * columns) % depth)
+            }
+            _ => 1,
+        };
+        visit(Block { index, rows: height, columns: width, layers, across: None });
+        (index, column, row) =
+            (index + layers * height * width, 0, if row + height == rows { 0 } else { row + height });
     }
 }
 
@@ -98,9 +108,11 @@ fn blocks(layout: &Layout, start: usize, len: usize, mut visit: impl FnMut(Block
 pub unsafe fn gather_range(width: usize, first: Shared, layout: &Layout, start: usize, len: usize, to: Shared) {
     blocks(layout, start, len, |block| {
         let row = block.across.map_or(block.columns, |cells| cells.len);
-        let to = Plane::dense(to.add((block.index - start) * width), row);
-        // SAFETY: as required.
-        unsafe { plane(width, block.within(first, layout, width), to, block.rows, block.columns) }
+        let (from, to) = (block.within(first, layout, width), Plane::dense(to.add((block.index - start) * width), row));
+        for layer in 0..block.layers {
+            // SAFETY: as required.
+            unsafe { plane(width, from(layer), to.from(layer * block.rows, 0, width), block.rows, block.columns) }
+        }
     });
 }
 
@@ -129,8 +141,9 @@ pub fn paired_blocks(
     kernel: &impl Fn(Plane, Plane, usize, usize),
 ) {
     blocks(&layouts[0], range.start, range.len(), |block| {
-        let [from, to] = [0, 1].map(|at| block.within(bases[at].add(layouts[at].offset * width), &layouts[at], width));
-        kernel(from, to, block.rows, block.columns);
+        let side = |at: usize| block.within(bases[at].add(layouts[at].offset * width), &layouts[at], width);
+        let (from, to) = (side(0), side(1));
+        (0..block.layers).for_each(|layer| kernel(from(layer), to(layer), block.rows, block.columns));
     });
 }
 

@@ -49,6 +49,14 @@ pub unsafe fn gather(axis: usize, input: Input<'_>, indices: &[Input<'_>], out: 
             return each
                 .for_each(|(at, &distance)| copy::gather_all(width, from(distance), &picked, out.add(at * bytes)));
         }
+        match bytes {
+            2..4 => return short_rows::<2>(first, distances, width, bytes, out),
+            4..8 => return short_rows::<4>(first, distances, width, bytes, out),
+            8..16 => return short_rows::<8>(first, distances, width, bytes, out),
+            16..32 => return short_rows::<16>(first, distances, width, bytes, out),
+            32..64 => return short_rows::<32>(first, distances, width, bytes, out),
+            _ => {}
+        }
         let ahead = (2048 / bytes).clamp(2, 16);
         with_simd!(simd => vectorized!(simd, for (at, &distance) in distances.iter().enumerate() {
             if let Some(&later) = distances.get(at + ahead) {
@@ -68,6 +76,18 @@ pub unsafe fn gather(axis: usize, input: Input<'_>, indices: &[Input<'_>], out: 
     threads::try_split(picks.count, cost, |parts| unsafe {
         picks.each_tile(parts, |start, distances| pick(start, distances, 0))
     })
+}
+
+/// Copies a row of `bytes` from each distance, by two moves of `MOVE` bytes that may overlap.
+unsafe fn short_rows<const MOVE: usize>(first: Shared, distances: &[isize], width: usize, bytes: usize, out: Shared) {
+    let row = |distance: isize| first.offset(distance * width as isize);
+    for (at, &distance) in distances.iter().enumerate() {
+        distances.get(at + 16).inspect(|&&later| prefetch(row(later).0));
+        for start in [0, bytes - MOVE] {
+            // SAFETY: the caller's rows are valid, and `out` has room for them.
+            unsafe { out.add(at * bytes + start).0.copy_from_nonoverlapping(row(distance).add(start).0, MOVE) };
+        }
+    }
 }
 
 /// # Safety

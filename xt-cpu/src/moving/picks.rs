@@ -49,9 +49,9 @@ impl<'a> Picks<'a> {
             let len = distances.len().min(left + (neighbours - 1) * self.each);
             let run = distances.split_off_mut(..len).expect("the run is no longer");
             let (first, mut done, mut shift) = (self.batch.distance(example), self.each, stride);
-            for (at, distance) in run.iter_mut().take(done).enumerate() {
-                *distance = if at < left { first } else { first + stride };
-            }
+            let (own, next) = run[..len.min(done)].split_at_mut(len.min(left));
+            own.fill(first);
+            next.fill(first + stride);
             // These examples are evenly spaced, so what is done gives as much again.
             while let Some((known, rest @ [_, ..])) = run.split_at_mut_checked(done) {
                 rest.iter_mut().zip(known).for_each(|(distance, earlier)| *distance = *earlier + shift);

@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 
+use xt_core::DType;
 use xt_core::op::Elementwise;
 
 use super::builder::converts;
@@ -13,6 +14,9 @@ use crate::threads::{self, Shared};
 
 /// With more elements, the time to make a program does not show.
 pub const MAX_LEN: usize = 256 << 10;
+
+/// From this length on, a chain does arithmetic in place sooner than the operand can be staged.
+const MIN_CHAINED: usize = 8 << 10;
 
 /// The bytes of each operand that are staged at once.
 const PIECE_BYTES: usize = 8 << 10;
@@ -44,8 +48,12 @@ pub unsafe fn run(op: Elementwise, inputs: &[Input<'_>], len: usize, out: Shared
         }
         return true;
     }
+    let is_for_chain = len >= MIN_CHAINED
+        && inputs.iter().any(|input| input.base == out)
+        && matches!(dtype, DType::Float32 | DType::Float64)
+        && op.cost() == 1;
     // SAFETY: as required.
-    is_small && unsafe { with_staging(op, tile, inputs, staged) }
+    is_small && !is_for_chain && unsafe { with_staging(op, tile, inputs, staged) }
 }
 
 #[inline(never)]
@@ -68,7 +76,8 @@ fn in_parallel(run: Loop, op: Elementwise, whole: &Tile, inputs: &[Input<'_>]) {
 unsafe fn with_staging(op: Elementwise, whole: Tile, inputs: &[Input<'_>], staged: u8) -> bool {
     let from = inputs[inputs.len() - 1].dtype;
     let (to, is_converting) = (op.dtype(from), converts(op, from));
-    let mut piece = PIECE_BYTES / from.size().max(4);
+    let width = if is_converting { from.size().max(4) } else { from.size() };
+    let mut piece = PIECE_BYTES / width;
     if inputs.iter().all(|input| input.layout.is_repeated() || input.layout.is_contiguous()) {
         // Smaller pieces take less filling, and stay in the first-level cache.
         piece /= 4;
@@ -78,7 +87,7 @@ unsafe fn with_staging(op: Elementwise, whole: Tile, inputs: &[Input<'_>], stage
     // For each operand its staged and its widened form, and then the result before it is narrowed.
     let mut staging = MaybeUninit::<[Staging; 6]>::uninit();
     let room = Shared(staging.as_mut_ptr().cast());
-    let size = (piece.min(whole.len) * from.size().max(4)).next_multiple_of(64);
+    let size = (piece.min(whole.len) * width).next_multiple_of(64);
     let room = |at: usize| room.add(at * size);
     let run = if is_converting && to.is_half() {
         loops::before_narrowing(op, from.widened())

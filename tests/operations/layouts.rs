@@ -12,7 +12,7 @@ fn numbers(dtype: DType, shape: &[usize]) -> Result<Tensor> {
 
 #[test]
 fn a_broadcast_gives_what_its_copy_does() -> Result<()> {
-    let operations: [Operation; 14] = [
+    let operations: [Operation; 16] = [
         |x| Ok(x.abs() * x + 1),
         |x| x.sum(..),
         |x| x.sum(0),
@@ -27,6 +27,8 @@ fn a_broadcast_gives_what_its_copy_does() -> Result<()> {
         |x| x.sort(0),
         |x| x.argsort_descending(2),
         |x| x.topk(3, 1),
+        |x| x.argtopk(3, 0),
+        |x| x.median(0),
     ];
     for shape in [[1, 30, 11], [9, 1, 11], [9, 30, 1], [1, 30, 1], [9, 1, 1]] {
         for dtype in [Float32, Float16, Int64, UInt8] {

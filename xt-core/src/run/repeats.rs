@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 
 use super::order::{Run, depends_on_position};
 use super::value::Value;
-use crate::Result;
-use crate::layout::Layout;
-use crate::op::{Binary, Elementwise, Op, Reduction};
+use crate::layout::{Layout, Span};
+use crate::op::{Binary, Elementwise, Op, Reduction, Sort};
 use crate::shape::{check_size, count};
+use crate::{DType, Result};
 
 /// Fewer elements take less time than it does to find their repeats.
 const MIN_LEN: usize = 2048;
@@ -29,6 +29,9 @@ fn collapsed(op: &Op, inputs: &[&Value], run: Run) -> Option<Result<Value>> {
         Op::Elementwise(op) if depends_on_position(*op) || *op == Elementwise::Cast(dtype) => return None,
         Op::Reduce(Reduction::Prod, axes) => axes.clone(),
         Op::Scan(_, axis) => *axis..axis + 1,
+        Op::Sort(sort) if inputs[0].layout.strides.last() == Some(&0) => {
+            return Some(sorted_ties(sort, inputs[0], run));
+        }
         Op::Softmax { .. } | Op::Sort(_) => shape.len() - 1..shape.len(),
         Op::Elementwise(_) | Op::Reduce(..) | Op::ArgReduce(_) => 0..0,
         _ => return None,
@@ -62,4 +65,18 @@ fn collapsed(op: &Op, inputs: &[&Value], run: Run) -> Option<Result<Value>> {
         check_size(op.name(), &whole, result.cell.dtype)?;
         Ok(Value { layout: result.layout.broadcast(&whole), ..result })
     }))
+}
+
+/// Sorts rows that each repeat one element, which a stable sort leaves where they are.
+fn sorted_ties(sort: &Sort, rows: &Value, run: Run) -> Result<Value> {
+    let mut shape = rows.layout.shape.clone();
+    *shape.last_mut().expect("there are rows") = sort.ranks.len();
+    if !sort.indices {
+        return Ok(Value { cell: rows.cell.clone(), layout: Layout { shape, ..rows.layout.clone() } });
+    }
+    check_size("argsort", &shape, DType::Int64)?;
+    let zeros = Value::constant(0.into(), DType::Int64, rows.cell.device, &[sort.ranks.end]);
+    let places = run(Op::Elementwise(Elementwise::Iota), &[&zeros])?;
+    let kept = places.layout.sliced(&[Span::new(sort.ranks.start, sort.ranks.len())]);
+    Ok(Value { layout: kept.broadcast(&shape), ..places })
 }

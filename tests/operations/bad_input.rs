@@ -73,7 +73,7 @@ fn sizes_that_cannot_be_allocated_are_errors() -> Result<()> {
         &|| vast.softmax(0),
         &|| vast.unique(),
         &|| vast.median(0),
-        &|| vast.topk(1, 0),
+        &|| vast.topk(VAST / 2, 0),
         &|| vast.index_add(&tensor![0], &tensor![1.0], 0),
         &|| x.index(ix![tensor![0].broadcast_to([VAST])?]),
         &|| places.one_hot(VAST),

@@ -47,6 +47,7 @@ fn a_vast_broadcast_takes_the_time_of_what_it_repeats() -> Result<()> {
     let x = tensor![3i64, 1, 2].broadcast_to([rows, 3])?;
     assert_eq!((&x * 2).sum(0)?, tensor![6i64, 2, 4] * rows as i64);
     assert_eq!(x.argsort(1)?.max(0)?, tensor![1, 2, 0]);
+    assert_eq!(x.argtopk(2, 0)?, tensor![[0, 0, 0], [1, 1, 1]]);
     Ok(())
 }
 

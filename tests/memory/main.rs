@@ -28,6 +28,17 @@ fn distances_never_store_their_rank_3_intermediate() -> Result<()> {
 }
 
 #[test]
+#[cfg(feature = "nn")]
+fn a_convolution_never_stores_all_its_windows() -> Result<()> {
+    alone(|heap| {
+        let (x, weight) = (normal(1, [32, 4, 84, 84]), normal(2, [2, 4, 5, 5]));
+        let usage = heap.measure(|| xt::nn::conv2d(&x, &weight, xt::nn::Conv::default())?.computed())?;
+        assert!(usage.peak < 20 * MB, "{usage:?}, for windows of 82 MB");
+        Ok(())
+    })
+}
+
+#[test]
 fn unread_sums_of_fresh_tensors_stay_within_the_byte_budget() -> Result<()> {
     const LEN: usize = 8 * PER_MB;
     let sources: [fn() -> Result<Tensor>; 4] = [

@@ -1,13 +1,12 @@
-//! Convolution and pooling, over `[batch, channels, ..]` or `[channels, ..]`.
+//! Convolution over `[batch, channels, ..]` or `[channels, ..]`.
 
-use xt_core::layout::{Span, Window};
-use xt_core::{DType, Index, Keep, Result, Scalar, Tensor, add, div, ensure, history, ix, mul, select};
+use xt_core::layout::Window;
+use xt_core::{DType, Result, Tensor, add, concatenate, ensure, history, ix, mul};
 
-/// The largest window that is taken place by place. A larger one is a reduction, or a product.
-const UNROLLED: usize = 32;
+use crate::pooling::{MANY_CHANNELS, Pool, UNROLLED, places};
 
-/// This many channels fill a vector.
-const MANY_CHANNELS: usize = 16;
+/// A copy of windows that has this many bytes stays in the caches.
+const PART_BYTES: usize = 4 << 20;
 
 /// With this many elements, a copy of the windows leaves the caches.
 const MANY_ELEMENTS: usize = 256 << 10;
@@ -33,111 +32,22 @@ impl<const N: usize> Default for Conv<'_, N> {
     }
 }
 
-/// The windows of a pooling over `N` axes.
-#[derive(Clone, Copy, Debug)]
-pub struct Pool<const N: usize> {
-    /// The places in a window.
-    #[doc(alias = "kernel_size")]
-    pub size: [usize; N],
-    /// The distance between windows.
-    pub stride: [usize; N],
-    /// The places added at both ends, which is at most half the size.
-    pub padding: [usize; N],
-    /// The distance between the places in a window.
-    pub dilation: [usize; N],
+/// Convolves a few of the windows' first axis at a time, if their copy is large and no gradient will need it.
+fn in_parts(windowed: &Tensor, weight: &Tensor, convolve: impl Fn(&Tensor) -> Result<Tensor>) -> Result<Tensor> {
+    let (len, width) = (windowed.shape()[0], windowed.dtype().size());
+    // Each part reads all of the weight.
+    let parts = (windowed.numel() / (PART_BYTES / width).max(4 * weight.numel())).min(len);
+    let is_kept = history::of(windowed).is_some() || history::of(weight).is_some();
+    if parts < 4 || is_kept || !windowed.is_cpu() || is_pointwise(weight) {
+        return convolve(windowed);
+    }
+    let sizes = Vec::from_iter((0..parts).map(|part| (len + part) / parts));
+    concatenate(windowed.split(&sizes, 0)?.iter().map(convolve).collect::<Result<Vec<_>>>()?, 0)
 }
 
-/// What each place of a window sees. These are slices, whose gradients add in place.
-fn places(x: &Tensor, window: Window) -> Result<Vec<Tensor>> {
-    // This checks the window.
-    x.detach().dilated_windows(window)?;
-    let place = |place: usize| {
-        let Span { start, len, step } = window.span(place, x.shape()[window.axis]);
-        let mut index = vec![Index::from(..); window.axis];
-        index.push(Index::stepped(start..start + (len - 1) * step as usize + 1, step));
-        x.index(index)
-    };
-    (0..window.size).map(place).collect()
-}
-
-impl<const N: usize> Pool<N> {
-    /// Windows that neither overlap nor leave gaps.
-    pub fn new(size: [usize; N]) -> Self {
-        Self { size, stride: size, padding: [0; N], dilation: [1; N] }
-    }
-
-    /// The axis of the channels.
-    fn channel_axis(x: &Tensor) -> Result<usize> {
-        let shape = x.shape();
-        let has_rank = (N + 1..=N + 2).contains(&shape.len());
-        ensure!(has_rank, Shape, "", "needs channels and {N} more axes, after an optional batch, but got {shape:?}");
-        Ok(shape.len() - N - 1)
-    }
-
-    /// Pads the axes from `first` on, and gives their windows, the last first.
-    fn over(
-        &self,
-        x: &Tensor,
-        first: usize,
-        fill: Scalar,
-    ) -> Result<(Tensor, impl DoubleEndedIterator<Item = Window> + use<'_, N>)> {
-        let mut widths = vec![[0; 2]; x.ndim()];
-        widths[first..first + N].copy_from_slice(&self.padding.map(|width| [width; 2]));
-        let padded = if self.padding == [0; N] { x.clone() } else { x.pad(&widths, fill)?.contiguous()? };
-        let window = move |at: usize| Window {
-            axis: first + at,
-            size: self.size[at],
-            step: self.stride[at],
-            dilation: self.dilation[at],
-        };
-        Ok((padded, (0..N).rev().map(window)))
-    }
-
-    /// Combines the places of each window, one axis at a time: two by two, or by reducing an axis of them.
-    fn fold(
-        &self,
-        x: &Tensor,
-        fill: Scalar,
-        combine: impl Fn(Tensor, Tensor) -> Result<Tensor>,
-        reduce: impl Fn(Tensor, usize) -> Result<Tensor>,
-    ) -> Result<Tensor> {
-        let Self { size, padding, .. } = self;
-        let is_modest = (0..N).all(|at| padding[at] <= size[at] / 2);
-        ensure!(is_modest, Argument, "", "the padding {padding:?} is more than half the size {size:?}");
-        let channel = Self::channel_axis(x)?;
-        // Channels that are last in memory, as a convolution leaves them, stay so.
-        let is_last = x.shape()[channel] >= MANY_CHANNELS && x.moveaxis(channel, -1)?.is_contiguous();
-        let moved = if is_last { x.ndim() - 1 } else { channel };
-        let (padded, mut windows) = self.over(&x.moveaxis(channel, moved)?, channel + usize::from(!is_last), fill)?;
-        let pooled = windows.try_fold(padded, |x, window| {
-            if window.size > UNROLLED {
-                return reduce(x.dilated_windows(window)?, window.axis);
-            }
-            let mut places = places(&x, window)?.into_iter();
-            let first = places.next().expect("a window is not empty");
-            places.try_fold(first, &combine)
-        });
-        pooled?.moveaxis(moved, channel)
-    }
-
-    fn max(&self, x: &Tensor) -> Result<Tensor> {
-        let lowest = if x.dtype().is_float() { f64::NEG_INFINITY.into() } else { x.dtype().min_value() };
-        let greater = |best: Tensor, later: Tensor| match history::of(x) {
-            // This gives the same values, but would share the gradient among ties.
-            None => best.maximum(later),
-            Some(_) => select(&(later.greater(&best)? | later.isnan()), later, best),
-        };
-        self.fold(x, lowest, greater, |all, axis| all.take_along_axis(&all.argmax(Keep(axis))?, axis)?.squeeze(axis))
-    }
-
-    fn mean(&self, x: &Tensor) -> Result<Tensor> {
-        x.computing_in_float(|x| {
-            div(
-                self.fold(x, 0.into(), add, |all, axis| all.sum(axis))?,
-                self.size.iter().map(|&size| size as f64).product::<f64>(),
-            )
-        })
-    }
+/// Whether each window is one place.
+fn is_pointwise(weight: &Tensor) -> bool {
+    weight.shape()[2..].iter().all(|&size| size == 1)
 }
 
 /// Convolutions as products with a copy of the windows. Each axis of places moves to where the product needs it at
@@ -149,11 +59,14 @@ impl<const N: usize> Pool<N> {
         let axis = channel + N;
         let windowed = windows
             .try_fold(padded, |x, window| x.dilated_windows(Window { axis, ..window })?.moveaxis(axis, channel + 1))?;
-        let (batch, positions) = (&x.shape()[..channel], &windowed.shape()[axis + 1..]);
         let (outputs, terms) = (weight.shape()[0], weight.shape()[1..].iter().product());
-        let columns = windowed.reshape([batch, &[groups, terms, positions.iter().product()]].concat())?;
-        let product = weight.reshape([groups, outputs / groups, terms])?.matmul(&columns)?;
-        product.reshape([batch, &[outputs], positions].concat())
+        let filters = weight.reshape([groups, outputs / groups, terms])?;
+        let convolve = |windowed: &Tensor| {
+            let (batch, positions) = (&windowed.shape()[..channel], &windowed.shape()[axis + 1..]);
+            let columns = windowed.reshape([batch, &[groups, terms, positions.iter().product()]].concat())?;
+            filters.matmul(&columns)?.reshape([batch, &[outputs], positions].concat())
+        };
+        if channel == 0 { convolve(&windowed) } else { in_parts(&windowed, weight, convolve) }
     }
 
     /// One product, whose rows run along the channels. The result has those last in memory.
@@ -162,7 +75,8 @@ impl<const N: usize> Pool<N> {
         let windowed =
             windows.try_fold(padded, |x, window| x.dilated_windows(window)?.moveaxis(window.axis, channel + N))?;
         let filters = weight.permute(Vec::from_iter((2..N + 2).chain([1, 0])))?.flatten_axes(0, N)?;
-        windowed.flatten_axes(channel + N, -1)?.matmul(&filters)?.moveaxis(-1, channel)
+        let convolve = |windowed: &Tensor| windowed.flatten_axes(channel + N, -1)?.matmul(&filters);
+        in_parts(&windowed, weight, convolve)?.moveaxis(-1, channel)
     }
 }
 
@@ -199,9 +113,12 @@ impl<const N: usize> Conv<'_, N> {
         let is_depthwise = inputs == 1 && outputs == groups && weight.numel() / groups <= UNROLLED;
         // Each term would be rounded to the dtype, so 16-bit floats go by a product.
         let is_wide = [x, weight].iter().all(|x| matches!(x.dtype(), DType::Float32 | DType::Float64));
+        // Windows are copied in runs along the channels or along a row, and long runs are quicker.
+        let is_deep =
+            !is_pointwise(weight) && inputs >= MANY_CHANNELS.max(x.shape()[channel + N] / stride[N - 1].max(1));
         let result = if is_depthwise && is_wide && x.numel() >= MANY_ELEMENTS {
             pool.convolve_depthwise(x, channel, weight)?
-        } else if groups == 1 && outputs >= MANY_CHANNELS {
+        } else if groups == 1 && (outputs >= MANY_CHANNELS || is_deep) {
             pool.convolve_channels_last(x, channel, weight)?
         } else {
             pool.convolve_channels_first(x, channel, weight, groups)?
@@ -243,51 +160,4 @@ convolutions! {
     /// # Ok::<(), xt::Error>(())
     /// ```
     conv2d 2
-}
-
-macro_rules! poolings {
-    ($($(#[$doc:meta])* $name:ident $rule:ident $axes:literal)*) => {$(
-        $(#[$doc])*
-        ///
-        /// # Errors
-        /// If the rank is wrong, a window is larger than the padded input, or a size, stride or dilation is 0.
-        pub fn $name(x: &Tensor, pool: Pool<$axes>) -> Result<Tensor> {
-            pool.$rule(x).map_err(|error| error.within(stringify!($name)))
-        }
-    )*};
-}
-
-poolings! {
-    /// The greatest element of each window along the last axis. Of equal ones, the first gets the gradient.
-    ///
-    /// ```
-    /// use xt::nn::{Pool, max_pool1d};
-    /// assert_eq!(max_pool1d(&xt::tensor![[1.0, 4.0, 3.0, 2.0]], Pool::new([2]))?, xt::tensor![[4.0, 3.0]]);
-    /// # Ok::<(), xt::Error>(())
-    /// ```
-    max_pool1d max 1
-    /// The greatest element of each window along the last two axes. Of equal ones, the first gets the gradient.
-    ///
-    /// ```
-    /// use xt::nn::{Pool, max_pool2d};
-    /// assert_eq!(max_pool2d(&xt::tensor![[[1.0, 4.0], [3.0, 2.0]]], Pool::new([2, 2]))?, xt::tensor![[[4.0]]]);
-    /// # Ok::<(), xt::Error>(())
-    /// ```
-    max_pool2d max 2
-    /// The mean of each window along the last axis. Padding counts as zeros.
-    ///
-    /// ```
-    /// use xt::nn::{Pool, avg_pool1d};
-    /// assert_eq!(avg_pool1d(&xt::tensor![[1.0, 4.0, 3.0, 2.0]], Pool::new([2]))?, xt::tensor![[2.5, 2.5]]);
-    /// # Ok::<(), xt::Error>(())
-    /// ```
-    avg_pool1d mean 1
-    /// The mean of each window along the last two axes. Padding counts as zeros.
-    ///
-    /// ```
-    /// use xt::nn::{Pool, avg_pool2d};
-    /// assert_eq!(avg_pool2d(&xt::tensor![[[1.0, 4.0], [3.0, 2.0]]], Pool::new([2, 2]))?, xt::tensor![[[2.5]]]);
-    /// # Ok::<(), xt::Error>(())
-    /// ```
-    avg_pool2d mean 2
 }

@@ -205,3 +205,26 @@ fn a_large_depthwise_convolution_equals_those_of_its_examples() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_convolution_in_parts_equals_those_of_its_examples() -> Result<()> {
+    let draw = |seed, shape: [usize; 4]| xt::make().seed(seed).randint(shape, -3..4).map(|all| all.cast(Float64));
+    for (inputs, outputs, side) in [(3, 2, 71), (3, 17, 71), (40, 2, 21)] {
+        let (x, weight) = (draw(1, [7, inputs, side, side])?, draw(2, [outputs, inputs, 5, 5])?);
+        let options = Conv { padding: [2, 2], ..Conv::default() };
+        let each = (0..7).map(|at| conv2d(&x.index(ix![at])?, &weight, options)).collect::<Result<Vec<_>>>()?;
+        assert_eq!(conv2d(&x, &weight, options)?, xt::stack(each, 0)?);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_convolution_from_many_channels_is_the_sum_of_one_from_each() -> Result<()> {
+    let draw = |seed, shape: [usize; 4]| xt::make().seed(seed).randint(shape, -3..4).map(|all| all.cast(Float32));
+    let (x, weight) = (draw(1, [2, 19, 9, 8])?, draw(2, [3, 19, 3, 2])?);
+    let options = Conv { stride: [2, 1], padding: [1, 0], ..Conv::default() };
+    let one = |at: usize| conv2d(&x.index(ix![.., at..at + 1])?, &weight.index(ix![.., at..at + 1])?, options);
+    let each = (0..19).map(one).collect::<Result<Vec<_>>>()?;
+    assert_eq!(conv2d(&x, &weight, options)?, xt::stack(each, 0)?.sum(0)?);
+    Ok(())
+}

@@ -211,7 +211,14 @@ unsafe fn in_parallel(product: &Product, batches: Option<&[Layout; 2]>, pieces: 
     let strips = n.div_ceil(strip);
     let is_even =
         |parts: &usize| wanted.is_multiple_of(*parts) && (strips.div_ceil(*parts) * strip * parts) * 8 <= n * 9;
-    let most = if m >= 4 * n { (n * width).div_ceil(BLOCK_ROW_BYTES) } else { strips };
+    let most = if terms <= 32 && m >= 4 * TILE_ROWS {
+        // The time goes to writing, and threads that shared rows would take cache lines from each other.
+        1
+    } else if m >= 4 * n {
+        (n * width).div_ceil(BLOCK_ROW_BYTES)
+    } else {
+        strips
+    };
     let across =
         (1..=wanted.min(most)).rev().find(is_even).unwrap_or(if m < 4 * TILE_ROWS { wanted.min(strips) } else { 1 });
     let down = wanted.div_ceil(across).min(m.div_ceil(TILE_ROWS));

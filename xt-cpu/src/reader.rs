@@ -60,7 +60,7 @@ impl Access {
                 Kind::Periodic(period)
             }
             [.., 1, step]
-                if step != 0 && rows >= 16 && columns >= 16 && BAND_ROWS * columns * width <= MAX_BAND_BYTES =>
+                if step.abs() > 1 && rows >= 16 && columns >= 16 && BAND_ROWS * columns * width <= MAX_BAND_BYTES =>
             {
                 Kind::Transposed((2 * TILE / columns).next_multiple_of(BAND_ROWS).max(BAND_ROWS))
             }

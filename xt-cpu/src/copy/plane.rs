@@ -184,7 +184,7 @@ unsafe fn plane_of<S: Simd, T: Word>(simd: S, mut from: Plane, mut to: Plane, mu
                 foresee(row);
                 runs::fill(to.at::<T>(row, 0), *from.at::<T>(row, 0), columns);
             }
-        } else if to.column == 1 && from.row == 1 && rows.min(columns) >= T::LEAST_SIDE {
+        } else if to.column == 1 && from.row == 1 && from.column != -1 && rows.min(columns) >= T::LEAST_SIDE {
             T::transpose(simd, from, to, rows, columns);
         } else if to.column == 1 && from.column == 2 && columns > T::Vector::<S>::LEN {
             for row in 0..rows {

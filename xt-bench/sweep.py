@@ -31,6 +31,7 @@ from typing import Any
 import numpy as np
 import torch
 from sweep_cases import Case, Operand, cases_of
+from sweep_free import free_cases
 from sweep_operations import OPERATIONS
 
 PEERS = ("torch", "numpy")
@@ -285,6 +286,8 @@ def chosen(options: argparse.Namespace) -> list[Case]:
     if options.below:
         limit, rows = float(options.below[0]), json.loads(Path(options.below[1]).read_text())
         cases = [Case(*name.split("/")) for name, row in rows.items() if row.get("ratio", math.inf) < limit]
+    elif options.free is not None:
+        cases = list(free_cases(options.free))
     else:
         sample = None if options.all else options.sample
         cases = [case for operation in OPERATIONS.values() for case in cases_of(operation, options.vary, sample)]
@@ -298,6 +301,7 @@ def main() -> None:
     add("--all", action="store_true", help="run the full product of the factors")
     add("--sample", type=int, default=0, metavar="SEED", help="pick another covering sample")
     add("--vary", type=int, metavar="SEED", help="move the sizes off their round defaults")
+    add("--free", type=int, metavar="SEED", help="run cases with random shapes")
     add("--only", default="", metavar="REGEX", help="keep the cases whose names match")
     add("--below", nargs=2, metavar=("RATIO", "FILE"), help="run the cases that a saved run had below a ratio")
     add("--reuse", type=Path, metavar="FILE", help="take the peers' times and answers from a saved run")

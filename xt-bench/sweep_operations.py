@@ -270,6 +270,8 @@ times = partial(add, product=True, dtypes=(*FLOATS, "bfloat16", *INTEGERS), layo
 for kind in PRODUCTS:
     times(f"matmul.{kind}", np.matmul, torch.matmul, lambda a, b: [X(a), X(b)], forms=partial(factors, kind))
 times("matmul.large", np.matmul, torch.matmul, lambda s, k: [X(s), X(s)], forms=SQUARE, dtypes=FLOATS[:2])
+# Only `sweep_free.py` gives this one shapes.
+times("matmul.free", np.matmul, torch.matmul, lambda a, b: [X(a), X(b)], forms=lambda n, k: {}, dtypes=FLOATS[:2])
 alike("outer", arguments=lambda s, k: [X(s), X(s)], forms=SIDE)
 add("kron", np.kron, torch.kron, lambda s, k: [X((root(s[0]), root(s[1])))] * 2)
 for kind, spec, operands, forms in (

@@ -83,10 +83,10 @@ impl Product {
     pub fn has_dots(&self) -> bool {
         let Self { micro, a, b, m, k, n, .. } = *self;
         let is_narrow = n <= micro.narrow_lanes() && 5 * n * (k + 8 * micro.lanes) <= 4 * k * micro.lanes;
-        // Dots need the columns of `b` to be contiguous, and tiles its rows. Few rows of `a` do not repay a copy.
-        let is_small = m.max(n) <= 8 && k >= 4 * m * n * micro.narrow_lanes();
-        let is_quicker = if b.row == 1 { is_narrow || is_small } else { is_narrow && m >= 16 };
-        a.column == 1 && k >= micro.lanes && (n <= 2 || is_quicker)
+        let is_small = b.row == 1 && m.max(n) <= 8 && k >= 4 * m * n * micro.narrow_lanes();
+        // Dots need the columns of `b` to be contiguous, and few rows of `a` do not repay a copy.
+        let has_columns = b.row == 1 || m >= 2 * n;
+        a.column == 1 && k >= micro.lanes && (n == 1 || is_small || is_narrow && has_columns)
     }
 
     pub fn method(&self) -> Method {

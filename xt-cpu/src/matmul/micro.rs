@@ -4,7 +4,7 @@ use xt_core::DType;
 
 use crate::copy::Plane;
 use crate::lane::{Lane, with_total};
-use crate::simd::{level_bytes, prefetch, prefetch_run, vectorized};
+use crate::simd::{level_bytes, opaque, prefetch, prefetch_run, vectorized};
 use crate::unit::{Unit, with_unit};
 
 /// What the loops suit, for one dtype of 32 or 64 bits on this processor.
@@ -159,6 +159,7 @@ unsafe fn tile<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKED: b
     let Strip { a, b, c, depth, columns, accumulates, .. } = *strip;
     let (lanes, zero) = (U::LANES, unit.splat(Lane::ZERO));
     let (mut sums, last) = ([[zero; VECTORS]; ROWS], columns - (VECTORS - 1) * lanes);
+    let rows: [*mut U::Element; ROWS] = std::array::from_fn(|row| a.at(first + row, 0));
     // SAFETY: every position is in the strip.
     unsafe {
         // Prefetches are spread over the terms, since more than ten at once would stall the arithmetic.
@@ -172,7 +173,7 @@ unsafe fn tile<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKED: b
             }
             // Carried over from the last terms, these would cost the loop an instruction.
             let done = depth - remaining;
-            let (mut left, mut right) = (a.at::<U::Element>(first, done), b.at::<U::Element>(done, 0));
+            let (mut left, mut right) = (done as isize * a.column, b.at::<U::Element>(done, 0));
             remaining -= terms;
             for _ in 0..terms {
                 let mut line = [zero; VECTORS];
@@ -184,13 +185,14 @@ unsafe fn tile<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKED: b
                         prefetch(from.wrapping_offset(8 * b.row));
                     }
                 }
-                for (row, sums) in sums.iter_mut().enumerate() {
-                    let factor = unit.splat(*left.offset(row as isize * a.row));
+                for (sums, row) in sums.iter_mut().zip(&rows) {
+                    let factor = unit.splat(*row.offset(left));
                     for (sum, &vector) in sums.iter_mut().zip(&line) {
                         *sum = unit.multiply_add(factor, vector, *sum);
                     }
                 }
-                (left, right) = (left.wrapping_offset(a.column), right.wrapping_offset(b.row));
+                // The compiler would otherwise step an address for each row.
+                (left, right) = (opaque(left + a.column), right.wrapping_offset(b.row));
             }
         }
         let (is_whole, mut partial) = (if U::HAS_MASKS { !MASKED } else { last == lanes }, [zero; ROWS]);

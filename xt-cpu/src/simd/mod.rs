@@ -12,6 +12,21 @@ pub fn keep_loop() {
     std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
 }
 
+/// The same number, of which the compiler then knows nothing. Unlike `black_box`, it costs no instruction.
+#[inline(always)]
+pub fn opaque(value: isize) -> isize {
+    #[cfg(target_arch = "x86_64")]
+    let value = {
+        let hidden;
+        // SAFETY: there is no instruction.
+        unsafe {
+            std::arch::asm!("/* {} */", inlateout(reg) value => hidden, options(pure, nomem, nostack, preserves_flags))
+        };
+        hidden
+    };
+    value
+}
+
 /// How many bytes ahead a stream is prefetched.
 pub const AHEAD: usize = 3072;
 

@@ -183,9 +183,7 @@ impl Tensor {
 
     fn matrix_shape(&self, name: &'static str) -> Result<[usize; 2]> {
         let shape = self.shape();
-        shape
-            .last_chunk()
-            .copied()
-            .ok_or_else(|| error!(Shape, name, "needs rank 2 or more, but the shape is {shape:?}"))
+        let lacking = || error!(Shape, name, "needs rank 2 or more, but the shape is {shape:?}");
+        shape.last_chunk().copied().ok_or_else(lacking)
     }
 }

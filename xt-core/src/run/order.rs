@@ -41,10 +41,8 @@ fn gathered(axis: usize, table: &Value, indices: &Value, run: Run) -> Option<Res
     let vector = Layout { offset: indices.layout.offset, ..indices.layout.only(axis..axis + 1) };
     let shared = vector.broadcast(&joined(&[&layout.shape[..places[axis]], &vector.shape]));
     let inputs = [&Value { cell: table.cell.clone(), layout }, &Value { cell: indices.cell.clone(), layout: shared }];
-    Some(
-        run(Op::Gather { axis: places[axis] }, &inputs)
-            .map(|result| Value { layout: result.layout.permuted(&places), ..result }),
-    )
+    let result = run(Op::Gather { axis: places[axis] }, &inputs);
+    Some(result.map(|result| Value { layout: result.layout.permuted(&places), ..result }))
 }
 
 /// Whether a join can transpose an operand as it copies, which it does in squares of the last two axes.

@@ -233,10 +233,8 @@ unsafe fn every_other<S: Simd, T: Word>(simd: S, from: *const T, to: *mut T, len
             let at = at.min(len - 1 - lanes);
             let pair = from.add(2 * at);
             prefetch(pair.wrapping_byte_add(AHEAD));
-            store(
-                load::<S, T::Vector<S>>(simd, pair).deinterleave(load::<S, T::Vector<S>>(simd, pair.add(lanes))).0,
-                to.add(at),
-            );
+            let (first, second): (T::Vector<S>, T::Vector<S>) = (load(simd, pair), load(simd, pair.add(lanes)));
+            store(first.deinterleave(second).0, to.add(at));
         }
         *to.add(len - 1) = *from.add(2 * (len - 1));
     }

@@ -6,6 +6,7 @@ use xt_core::DType;
 use xt_core::op::Elementwise;
 
 use super::builder::converts;
+use super::chain::Action;
 use crate::copy::{self, Plane};
 use crate::input::Input;
 use crate::loops::{self, Loop, Tile};
@@ -51,7 +52,7 @@ pub unsafe fn run(op: Elementwise, inputs: &[Input<'_>], len: usize, out: Shared
     let is_for_chain = len >= MIN_CHAINED
         && inputs.iter().any(|input| input.base == out)
         && matches!(dtype, DType::Float32 | DType::Float64)
-        && op.cost() == 1;
+        && Action::of(op).is_some();
     // SAFETY: as required.
     is_small && !is_for_chain && unsafe { with_staging(op, tile, inputs, staged) }
 }

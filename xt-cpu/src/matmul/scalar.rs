@@ -10,9 +10,11 @@ use crate::lane::{Lane, with_ring};
 use crate::simd::keep_loop;
 use crate::threads::{self, Shared};
 
-/// The most multiplications in each product of a batch, and in a product that is alone.
-const MAX_EACH: usize = 48;
-const MAX_ALONE: usize = 256;
+/// With more multiplications, a product is quicker in vectors.
+const FEW: usize = 48;
+
+/// The same if its rows would barely fill one, or it would have to be widened.
+const MOST: usize = 256;
 
 /// The products whose sums are made side by side, so that none waits for its last addition.
 const ABREAST: usize = 4;
@@ -37,13 +39,13 @@ impl Batch {
         let ((m, k), (_, n)) = (last_sizes(a.layout), last_sizes(b.layout));
         let (left, right) = (Plane::last_of(a.first(), a.layout), Plane::last_of(b.first(), b.layout));
         let multiplications = (m * k).saturating_mul(n);
-        if dtype.is_half() || multiplications > MAX_ALONE {
+        if dtype.is_half() || multiplications > MOST {
             return None;
         }
         if axes == 0 {
             // Each row is a product.
             let rows = Self { dtype, count: m, sizes: [1, k, n], factors: [(left, left.row), (right, 0)] };
-            return (dtype.size() < 4 || n < 3 && k <= MAX_EACH).then_some(rows);
+            return (dtype.size() < 4 || n < 3 && k <= FEW).then_some(rows);
         }
         let step = |input: Input<'_>| match input.layout.only(0..axes).merged().strides[..] {
             [] => Some(0),
@@ -52,8 +54,8 @@ impl Batch {
         };
         let (count, factors) = (a.layout.count() / (m * k), [(left, step(a)?), (right, step(b)?)]);
         // With one right factor, many products are one tall one.
-        let is_tall = factors[1].1 == 0 && count * multiplications > MAX_ALONE;
-        (!is_tall && (multiplications <= MAX_EACH || n < 3)).then_some(Self { dtype, count, sizes: [m, k, n], factors })
+        let is_tall = factors[1].1 == 0 && count * multiplications > MOST;
+        (!is_tall && (multiplications <= FEW || n < 3)).then_some(Self { dtype, count, sizes: [m, k, n], factors })
     }
 
     /// # Safety

@@ -92,6 +92,12 @@ lanes!(f32 f32s f64 f64s: NEG_INFINITY INFINITY, std::ops::Add::add, std::ops::S
     }
 );
 
+/// A bit for each lane that the last vector of a row adds, when it overlaps the one before.
+#[inline(always)]
+pub fn new_lanes(len: usize, lanes: usize) -> u64 {
+    u64::MAX << ((lanes - len % lanes) % lanes)
+}
+
 /// Reads a vector.
 ///
 /// # Safety

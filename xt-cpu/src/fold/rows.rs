@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::terms::Terms;
 use super::{Fold, Work};
-use crate::lane::{Lane, Mask, Shuffle, load, store};
+use crate::lane::{Lane, Mask, Shuffle, load, new_lanes, store};
 use crate::reader::TILE;
 use crate::simd::{keep_loop, vectorized};
 
@@ -48,12 +48,6 @@ pub unsafe fn rows<S: Simd, T: Lane, F: Fold>(simd: S, terms: impl Terms<T>, len
             unsafe { short_rows::<S, T, F>(simd, terms.row(own.start), len, is_grouped, &mut out[own], work.start()) }
         }
     });
-}
-
-/// The mask of the lanes that a last, overlapping vector of a row adds.
-#[inline(always)]
-fn new_lanes<S: Simd, V: SimdBase<S>>(simd: S, len: usize) -> V::Mask {
-    V::Mask::from_bitmask(simd, u64::MAX << ((V::LEN - len % V::LEN) % V::LEN))
 }
 
 /// Folds one row.
@@ -112,7 +106,8 @@ unsafe fn in_vectors<S: Simd, T: Lane, F: Fold>(
         }
         // This comes last, since a jump ahead would keep the processor from foreseeing the others.
         let term = row.vector(simd, last);
-        (F::vectors(total, new_lanes::<S, T::Vector<S>>(simd, len).select(term, identity)), sum + term)
+        let is_new = Mask::<S, T>::from_bitmask(simd, new_lanes(len, lanes));
+        (F::vectors(total, is_new.select(term, identity)), sum + term)
     }
 }
 
@@ -144,11 +139,8 @@ unsafe fn short_rows<S: Simd, T: Lane, F: Fold>(
     unsafe {
         if is_grouped {
             let (last, step) = (len.saturating_sub(lanes), usize::from(rows > 1));
-            let is_new = if len < lanes {
-                Mask::<S, T>::from_bitmask(simd, (1 << len) - 1)
-            } else {
-                new_lanes::<S, T::Vector<S>>(simd, len)
-            };
+            let is_new =
+                Mask::<S, T>::from_bitmask(simd, if len < lanes { (1 << len) - 1 } else { new_lanes(len, lanes) });
             let (kept, mut group, mut to) = (GROUP.div_ceil(lanes), terms, work);
             for _ in 0..rows.div_ceil(GROUP) {
                 let (mut totals, mut at) = ([identity; GROUP], 0);

@@ -3,7 +3,7 @@
 use xt_core::DType;
 
 use crate::copy::Plane;
-use crate::lane::{Lane, with_total};
+use crate::lane::{Lane, new_lanes, with_total};
 use crate::simd::vectorized;
 use crate::unit::{Unit, with_unit};
 
@@ -78,8 +78,7 @@ pub fn tile<U: Unit, const ROWS: usize, const COLUMNS: usize>(
             }
         }
     }
-    // The last vector overlaps the one before, so only some of its lanes count.
-    let is_new = u64::MAX << ((U::LANES - depth % U::LANES) % U::LANES);
+    let is_new = new_lanes(depth, U::LANES);
     for (row, (sums, totals)) in sums.iter().zip(&mut totals).enumerate() {
         for (column, (&sum, total)) in sums.iter().zip(totals).enumerate() {
             let with_last = unit.multiply_add(of_row(row, last), of_column(column, last), sum);

@@ -10,7 +10,7 @@ use crate::threads;
 
 const MAX_SIDE: usize = 32;
 
-/// The most bytes of `a`, and of `c`, in a batch.
+/// The most bytes of each `a`, and of each `c`, in a batch.
 const MAX_BYTES: usize = 128 << 10;
 
 #[inline]

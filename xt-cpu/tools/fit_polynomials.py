@@ -44,10 +44,10 @@ def fits(is_double: bool) -> list[Fit]:
         ),
         Fit(
             "LOG",
-            "`(2 atanh(s) - 2s) / s^3` in `s^2`, for `|s| < 0.172`",
-            lambda z: 2 * mp.hyp2f1(1, 1.5, 2.5, z) / 3,
-            (0, 0.0296),
-            0.015,
+            "`(2 atanh(s) - 2s) / s^3` in `s^2`, for `|s| < 0.172`. In `f32`, `(log(m) - e) / e^2` in `e = m - 1`",
+            lambda z: 2 * mp.hyp2f1(1, 1.5, 2.5, z) / 3 if is_double else -mp.hyp2f1(1, 2, 3, -z) / 2,
+            (0, 0.0296) if is_double else (-0.293, 0.4143),
+            0.015 if is_double else 0.5,
         ),
         Fit(
             "LOG_TAIL",

@@ -5,7 +5,7 @@ pub trait Coefficients: Sized + 'static {
     const EXP: &[Self];
     /// `(tanh(r) - r) / r^3` in `r^2`, for `|r| < 0.175`.
     const TANH: &[Self];
-    /// `(2 atanh(s) - 2s) / s^3` in `s^2`, for `|s| < 0.172`.
+    /// `(2 atanh(s) - 2s) / s^3` in `s^2`, for `|s| < 0.172`. In `f32`, `(log(m) - e) / e^2` in `e = m - 1`.
     const LOG: &[Self];
     /// `(2 atanh(s) - 2s - 2s^3 / 3) / s^5` in `s^2`, to the precision that `pow` needs.
     const LOG_TAIL: &[Self];
@@ -33,7 +33,9 @@ impl Coefficients for f32 {
         -5.2978273e-02, 1.3332202e-01, -3.333333e-01,
     ];
     const LOG: &[Self] = &[
-        2.958568e-01, 3.9988655e-01, 6.6666687e-01,
+        -7.675227e-02, 1.2724571e-01, -1.3127883e-01, 1.4204638e-01,
+        -1.6626593e-01, 2.0001242e-01, -2.5000784e-01, 3.333333e-01,
+        -4.9999997e-01,
     ];
     const LOG_TAIL: &[Self] = &[
         2.3052852e-01, 2.8562135e-01, 4.0000015e-01,

@@ -7,16 +7,15 @@ use std::f64::consts::{LOG2_E, LOG10_2, LOG10_E};
 use super::Real;
 use super::exponential::scaled_exp;
 
-#[inline(always)]
-fn is_normal<F: Real>(x: F) -> bool {
-    (x >= F::LEAST_NORMAL) & (x < F::HIGHEST)
-}
-
 /// `k` and `log m`.
 #[inline(always)]
 fn parts<F: Real>(x: F) -> (F, F) {
     let (k, m) = x.exponent_and_mantissa();
     let excess = m - F::ONE;
+    if !F::IS_DOUBLE {
+        // For so few digits, a longer polynomial is quicker than a division.
+        return (k, (excess * excess).fma(excess.polynomial(F::LOG), excess));
+    }
     let s = excess / (m + F::ONE);
     // `2s` is `excess - s * excess`, which keeps the rounding of `s` out of the leading term.
     (k, s.fma((s * s).fma((s * s).polynomial(F::LOG), -excess), excess))
@@ -25,20 +24,20 @@ fn parts<F: Real>(x: F) -> (F, F) {
 #[inline(always)]
 pub fn log<F: Real>(x: F) -> (F, bool) {
     let (k, rest) = parts(x);
-    (k.fma(F::LN_2[0], k.fma(F::LN_2[1], rest)), is_normal(x))
+    (k.fma(F::LN_2[0], k.fma(F::LN_2[1], rest)), x.is_positive_normal())
 }
 
 #[inline(always)]
 pub fn log2<F: Real>(x: F) -> (F, bool) {
     let (k, rest) = parts(x);
-    (rest.fma(F::of(LOG2_E), k), is_normal(x))
+    (rest.fma(F::of(LOG2_E), k), x.is_positive_normal())
 }
 
 #[inline(always)]
 pub fn log10<F: Real>(x: F) -> (F, bool) {
     let (k, rest) = parts(x);
     let tail = F::either(-1.432_098_883_8e-8, -2.803_728_127_785_170_4e-18);
-    (k.fma(F::of(LOG10_2), rest.fma(F::of(LOG10_E), k * tail)), is_normal(x))
+    (k.fma(F::of(LOG10_2), rest.fma(F::of(LOG10_E), k * tail)), x.is_positive_normal())
 }
 
 #[inline(always)]
@@ -46,7 +45,7 @@ pub fn log1p<F: Real>(x: F) -> (F, bool) {
     let sum = F::ONE + x;
     let (k, rest) = parts(sum);
     let lost = (x - (sum - F::ONE)) / sum;
-    (k.fma(F::LN_2[0], rest + k.fma(F::LN_2[1], lost)).copysign(x), is_normal(sum))
+    (k.fma(F::LN_2[0], rest + k.fma(F::LN_2[1], lost)).copysign(x), sum.is_positive_normal())
 }
 
 /// A product, and its rounding error.
@@ -89,5 +88,5 @@ pub fn pow<F: Real>(x: F, y: F) -> (F, bool) {
     let size = scaled_exp(F::ONE, power, Some(log_tail.fma(y, power_tail)));
     let is_whole = ((y + F::ROUNDER) - F::ROUNDER == y) & (y.abs() < F::of(1e6));
     let value = if x < F::ZERO { size.negated_if_odd(y + F::ROUNDER) } else { size };
-    (value, is_normal(x.abs()) & (power.abs() < F::of(1e4)) & ((x > F::ZERO) | is_whole))
+    (value, x.abs().is_positive_normal() & (power.abs() < F::of(1e4)) & ((x > F::ZERO) | is_whole))
 }

@@ -20,7 +20,8 @@ pub trait Real: Lane + Coefficients + Neg<Output = Self> {
     const IS_DOUBLE: bool;
     /// Adding this rounds a small number to an integer, which the sum's lowest bits then hold.
     const ROUNDER: Self;
-    const LEAST_NORMAL: Self;
+    /// The same, but those bits then hold the integer as a float's exponent does, with its bias.
+    const EXPONENT_ROUNDER: Self;
     /// `ln 2` and `pi`, each as the nearest float and then the nearest to what is left.
     const LN_2: [Self; 2];
     const PI: [Self; 3];
@@ -36,10 +37,16 @@ pub trait Real: Lane + Coefficients + Neg<Output = Self> {
     fn round_ties_even(self) -> Self;
     fn copysign(self, sign: Self) -> Self;
 
-    /// `2^k`, for `self = k + ROUNDER` and a normal result.
+    fn is_positive_normal(self) -> bool;
+
+    /// True for all but one NaN. A function that covers every argument can return this, since the compiler works on
+    /// several vectors at once, and so waits less, only in a loop that counts something.
+    fn is_almost_any(self) -> bool;
+
+    /// `2^k`, for `self = k + EXPONENT_ROUNDER` and a normal result.
     fn power_of_two(self) -> Self;
 
-    /// Two normal factors of `2^k`, for a `k` up to twice as large.
+    /// Two normal factors of `2^k`, for `self = k + 2 EXPONENT_ROUNDER - ROUNDER` and a `k` up to twice as large.
     fn halved_power_of_two(self) -> (Self, Self);
 
     /// Negates `self` if `k` is odd, for `rounded = k + ROUNDER`.
@@ -86,7 +93,7 @@ macro_rules! reals {
         impl Real for $type {
             const IS_DOUBLE: bool = size_of::<Self>() == 8;
             const ROUNDER: Self = (3u64 << (Self::MANTISSA_DIGITS - 2)) as Self;
-            const LEAST_NORMAL: Self = Self::MIN_POSITIVE;
+            const EXPONENT_ROUNDER: Self = Self::ROUNDER + (Self::MAX_EXP - 1) as Self;
             const LN_2: [Self; 2] = [std::$type::consts::LN_2, $ln_2];
             const PI: [Self; 3] = [std::$type::consts::PI, $pi[0], $pi[1]];
 
@@ -102,8 +109,11 @@ macro_rules! reals {
                 fn round_ties_even(self) -> Self { self.round_ties_even() }
                 fn copysign(self, sign: Self) -> Self { self.copysign(sign) }
 
-                fn power_of_two(self) -> Self {
-                    Self::from_bits((self.to_bits() << (Self::MANTISSA_DIGITS - 1)).wrapping_add(Self::ONE.to_bits()))
+                fn is_almost_any(self) -> bool { self.to_bits() != $bits::MAX }
+                fn power_of_two(self) -> Self { Self::from_bits(self.to_bits() << (Self::MANTISSA_DIGITS - 1)) }
+
+                fn is_positive_normal(self) -> bool {
+                    (Self::MIN_POSITIVE.to_bits()..Self::INFINITY.to_bits()).contains(&self.to_bits())
                 }
 
                 fn halved_power_of_two(self) -> (Self, Self) {
@@ -119,8 +129,14 @@ macro_rules! reals {
                 fn exponent_and_mantissa(self) -> (Self, Self) {
                     let (fraction, least) = (Self::MANTISSA_DIGITS - 1, std::$type::consts::FRAC_1_SQRT_2.to_bits());
                     let above = self.to_bits().wrapping_sub(least);
-                    let exponent = Self::ROUNDER.to_bits().wrapping_add_signed(above as $signed >> fraction);
-                    (Self::from_bits(exponent) - Self::ROUNDER, Self::from_bits((above & ((1 << fraction) - 1)) + least))
+                    let exponent = above as $signed >> fraction;
+                    // Not every processor converts vectors of 64-bit integers.
+                    let exponent = if Self::IS_DOUBLE {
+                        Self::from_bits(Self::ROUNDER.to_bits().wrapping_add_signed(exponent)) - Self::ROUNDER
+                    } else {
+                        exponent as Self
+                    };
+                    (exponent, Self::from_bits((above & ((1 << fraction) - 1)) + least))
                 }
             );
         }

@@ -7,6 +7,7 @@ use xt_core::backend::{Allocation, Buffer, HostBuffer, out_of_memory};
 use xt_core::{DType, Result};
 
 use crate::input::start_of;
+use crate::simd::AHEAD;
 use crate::threads::Shared;
 
 /// The most bytes that the shared pool keeps for reuse. Each thread keeps up to 8 MiB of small buffers besides.
@@ -18,6 +19,9 @@ const THREAD_BYTE_LIMIT: usize = 8 << 20;
 const SHARED_BYTES: usize = 128 << 10;
 
 const CACHE_LINE: usize = 64;
+
+/// Gets new memory of a size, for elements of a width.
+type Allocator = fn(usize, usize) -> Option<Allocation>;
 
 /// Free allocations, by size and element width.
 struct Shelf {
@@ -95,8 +99,13 @@ impl Shelf {
 /// Room for elements of `width` bytes, starting on a cache line.
 #[inline]
 pub fn allocate(bytes: usize, width: usize) -> Option<HostBuffer> {
+    allocate_by(Allocation::new, bytes, width)
+}
+
+#[inline(always)]
+fn allocate_by(new: Allocator, bytes: usize, width: usize) -> Option<HostBuffer> {
     let (size, bin) = class(padded(bytes)?, width);
-    Some(HostBuffer::aligned(pooled(size, bin).or_else(|| fresh(Allocation::new, size, width))?, CACHE_LINE, release))
+    Some(HostBuffer::aligned(pooled(size, bin).or_else(|| fresh(new, size, width))?, CACHE_LINE, release))
 }
 
 /// The same, holding zeros.
@@ -122,7 +131,7 @@ fn padded(bytes: usize) -> Option<usize> {
 }
 
 #[cold]
-fn fresh(allocate: fn(usize, usize) -> Option<Allocation>, size: usize, width: usize) -> Option<Allocation> {
+fn fresh(allocate: Allocator, size: usize, width: usize) -> Option<Allocation> {
     let allocation = allocate(size, width).or_else(|| {
         empty_pool();
         allocate(size, width)
@@ -170,17 +179,29 @@ impl Scratch {
     /// Room for a number of elements that grows with the input.
     #[inline]
     pub fn for_elements(operation: &'static str, dtype: DType, len: usize) -> Result<Self> {
-        let memory =
-            allocate(len.saturating_mul(dtype.size()), 8).ok_or_else(|| out_of_memory(operation, dtype, len))?;
-        let mut memory = Buffer::Host(memory);
-        Ok(Self { start: start_of(&mut memory), _memory: memory })
+        let memory = allocate(len.saturating_mul(dtype.size()), 8);
+        memory.map(Self::of).ok_or_else(|| out_of_memory(operation, dtype, len))
     }
 
     /// Room of a few megabytes at most.
     #[inline]
     pub fn bounded(bytes: usize) -> Self {
         // With few sizes, a few buffers serve all kernels.
-        let rounded = (bytes + CACHE_LINE).next_power_of_two().max(16 << 10) - CACHE_LINE;
-        xt_core::or_panic(Self::for_elements("kernel", DType::UInt8, rounded))
+        let rounded = (bytes + AHEAD + CACHE_LINE).next_power_of_two().max(16 << 10) - CACHE_LINE;
+        let memory = allocate_by(mapped, rounded, 8).ok_or_else(|| out_of_memory("kernel", DType::UInt8, rounded));
+        Self::of(xt_core::or_panic(memory))
     }
+
+    #[inline(always)]
+    fn of(memory: HostBuffer) -> Self {
+        let mut memory = Buffer::Host(memory);
+        Self { start: start_of(&mut memory), _memory: memory }
+    }
+}
+
+/// Memory whose pages are all there. Kernels prefetch past what they use, and each prefetch of a page that has never
+/// been written takes as long as a walk of the page tables.
+fn mapped(size: usize, width: usize) -> Option<Allocation> {
+    // SAFETY: no one else has the allocation, and it has that size.
+    Allocation::new(size, width).inspect(|new| unsafe { new.start().write_bytes(1, size) })
 }

@@ -65,6 +65,9 @@ pub const TILE_ROWS: usize = 6;
 /// The most rows of a strip, which are packed at once.
 pub const STRIP_ROWS: usize = 48;
 
+/// With so few terms, to spread a tile's prefetches over them would take longer than they do.
+const FEW_TERMS: usize = 24;
+
 /// A strip of a product: `c` gets, or gains, `a` times `b`.
 #[derive(Clone, Copy)]
 pub struct Strip {
@@ -163,7 +166,14 @@ unsafe fn tile<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKED: b
     // SAFETY: every position is in the strip.
     unsafe {
         // Prefetches are spread over the terms, since more than ten at once would stall the arithmetic.
-        let foresight = strip.foresight.filter(|_| ROWS >= TILE_ROWS);
+        let foresight = strip.foresight.filter(|_| ROWS >= TILE_ROWS && depth > FEW_TERMS);
+        if strip.foresight.is_some() && depth <= FEW_TERMS {
+            for row in 0..ROWS {
+                for line in 1..=(VECTORS * size_of::<U::Vector>()).div_ceil(64) {
+                    prefetch(c.at::<U::Element>(first + row, 0).wrapping_byte_add(64 * line));
+                }
+            }
+        }
         let (mut remaining, mut foreseen) = (depth, 0);
         while remaining > 0 {
             let mut terms = remaining;

@@ -16,6 +16,10 @@ use crate::reader::TILE;
 /// keep the processor from foreseeing them.
 const PREFETCH_BYTES: usize = 24 << 20;
 
+/// The same for this many calls or more, whose pauses are long enough to hide reading from the third-level cache.
+const MANY_CALLS: usize = 5;
+const MANY_CALLS_BYTES: usize = 4 << 20;
+
 /// The most that a cheap loop and its loads cost.
 const CHEAP_COST: usize = 4;
 
@@ -30,7 +34,7 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
     let cut = find_scalars(&mut builder);
     let mut streams = streams(&builder, &stores);
     let bytes = streams.iter().map(|stream| stream.1).sum::<usize>().saturating_mul(len);
-    streams.retain(|_| bytes >= PREFETCH_BYTES);
+    streams.retain(|_| bytes >= if builder.calls.len() < MANY_CALLS { PREFETCH_BYTES } else { MANY_CALLS_BYTES });
     let Builder { loads, calls, mut values, cost, .. } = builder;
 
     let mut room = Room { offsets: SmallVec::from_elem(0, values.len()), ..Room::default() };

@@ -95,37 +95,49 @@ unsafe fn with_staging(op: Elementwise, whole: Tile, inputs: &[Input<'_>], stage
     } else {
         loops::find(op, if is_converting { from.widened() } else { from })
     };
-    for start in (0..whole.len).step_by(piece) {
-        let len = piece.min(whole.len - start);
-        let convert = |run: Loop, from: Shared, out: Shared| run(&Tile { out, operands: [from; 3], len, start });
-        let mut tile = Tile { out: whole.out.add(start * to.size()), len, start, ..whole };
-        for (at, input) in inputs.iter().enumerate() {
-            let (width, is_staged, is_new) =
-                (input.dtype.size(), staged >> at & 1 == 1, start == 0 || !input.layout.is_repeated());
-            let narrow = if is_staged { room(at) } else { input.first().add(start * width) };
+    let widening = (is_converting && from.is_half()).then(|| loops::widening(from));
+    let narrowing = (is_converting && to.is_half()).then(|| loops::narrowing(to));
+    let convert =
+        |run: Loop, from: Shared, out: Shared, len: usize| run(&Tile { out, operands: [from; 3], len, start: 0 });
+    // The bytes from each operand's element to the next. One that has none is the same in every piece.
+    let (mut tile, mut steps) = (Tile { len: piece.min(whole.len), ..whole }, [0; 3]);
+    for (at, input) in inputs.iter().enumerate() {
+        let width = input.dtype.size();
+        if input.layout.is_repeated() {
+            let value = Plane { start: input.first(), row: 0, column: 0 };
             // SAFETY: the staging has room, and the caller's input is valid.
-            unsafe {
-                match (is_staged && is_new, len == whole.len) {
-                    (true, true) => copy::gather_all(width, input.first(), input.layout, narrow),
-                    (true, false) => {
-                        let column = isize::from(!input.layout.is_repeated());
-                        let part = Plane { start: input.first().add(start * width), row: 0, column };
-                        copy::plane(width, part, Plane::dense(narrow, len), 1, len);
-                    }
-                    (false, _) => {}
-                }
-            }
-            tile.operands[at] = if is_converting && from.is_half() { room(3 + at) } else { narrow };
-            if tile.operands[at] != narrow && is_new {
-                convert(loops::widening(from), narrow, tile.operands[at]);
-            }
-        }
-        if is_converting && to.is_half() {
-            run(&Tile { out: room(5), ..tile });
-            convert(loops::narrowing(to), room(5), tile.out);
+            unsafe { copy::plane(width, value, Plane::dense(room(at), tile.len), 1, tile.len) };
+            widening.inspect(|&widen| convert(widen, room(at), room(3 + at), tile.len));
         } else {
-            run(&tile);
+            steps[at] = width;
         }
+        tile.operands[at] = room(if widening.is_some() { 3 + at } else { at });
+    }
+    while tile.start < whole.len {
+        let (start, out) = (tile.start, whole.out.add(tile.start * to.size()));
+        tile.len = piece.min(whole.len - start);
+        for at in (0..inputs.len()).filter(|&at| steps[at] > 0) {
+            let mut elements = whole.operands[at].add(start * steps[at]);
+            if staged >> at & 1 == 1 {
+                // SAFETY: as above, and only a contiguous operand has several pieces.
+                unsafe {
+                    if tile.len == whole.len {
+                        copy::gather_all(steps[at], elements, inputs[at].layout, room(at));
+                    } else {
+                        room(at).0.copy_from_nonoverlapping(elements.0, tile.len * steps[at]);
+                    }
+                }
+                elements = room(at);
+            }
+            match widening {
+                Some(widen) => convert(widen, elements, tile.operands[at], tile.len),
+                None => tile.operands[at] = elements,
+            }
+        }
+        tile.out = if narrowing.is_some() { room(5) } else { out };
+        run(&tile);
+        narrowing.inspect(|&narrow| convert(narrow, room(5), out, tile.len));
+        tile.start += piece;
     }
     true
 }

@@ -207,9 +207,40 @@ fn a_large_depthwise_convolution_equals_those_of_its_examples() -> Result<()> {
 }
 
 #[test]
+fn each_way_of_convolving_equals_the_sum_over_places() -> Result<()> {
+    let draw = |seed, shape: [usize; 4]| xt::make().seed(seed).randint(shape, -3..4).map(|all| all.cast(Float64));
+    // Depthwise along images, along channels with and without a stride, and by rows with channels first and last.
+    let ways = [(5, 5, 5, 41, 1), (90, 90, 90, 9, 1), (30, 30, 30, 17, 2), (7, 2, 1, 33, 1), (70, 17, 1, 9, 1)];
+    for (channels, outputs, groups, side, stride) in ways {
+        let inputs = (draw(1, [3, channels, side + 1, side])?, draw(2, [outputs, channels / groups, 4, 3])?);
+        let options = Conv { stride: [stride; 2], padding: [2, 1], dilation: [2, 3], groups, bias: None };
+        let by_places = |(x, weight): &(Tensor, Tensor)| {
+            let windows = x.pad(&[[0, 0], [0, 0], [2, 2], [1, 1]], 0)?.windows(7, stride, 2)?.windows(7, stride, 3)?;
+            let seen = windows.index(ix![..., ..;2, ..;3])?;
+            xt::einsum(if groups == 1 { "bcyxij,ocij->boyx" } else { "boyxij,ocij->boyx" }, [&seen, weight])
+        };
+        let convolved = |(x, weight): &(Tensor, Tensor)| conv2d(x, weight, options);
+        assert_eq!(convolved(&inputs)?, by_places(&inputs)?, "{channels} channels");
+        assert_eq!(convolved(&(inputs.0.index(ix![1])?, inputs.1.clone()))?, by_places(&inputs)?.index(ix![1])?);
+        let expected = xt::grad(&inputs, |inputs| by_places(inputs)?.square().sum(..))?;
+        assert_eq!(xt::grad(&inputs, |inputs| convolved(inputs)?.square().sum(..))?, expected, "{channels} channels");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_long_convolution_from_many_channels_equals_the_sum_over_places() -> Result<()> {
+    let draw = |seed, shape: &[usize]| xt::make().seed(seed).randint(shape, -3..4).map(|all| all.cast(Float32));
+    let (x, weight) = (draw(1, &[9, 2000])?, draw(2, &[2, 9, 5])?);
+    let expected = xt::einsum("cxi,oci->ox", [&x.windows(5, 1, 1)?, &weight])?;
+    assert_eq!(xt::nn::conv1d(&x, &weight, Conv::default())?, expected);
+    Ok(())
+}
+
+#[test]
 fn a_convolution_in_parts_equals_those_of_its_examples() -> Result<()> {
     let draw = |seed, shape: [usize; 4]| xt::make().seed(seed).randint(shape, -3..4).map(|all| all.cast(Float64));
-    for (inputs, outputs, side) in [(3, 2, 71), (3, 17, 71), (40, 2, 21)] {
+    for (inputs, outputs, side) in [(3, 2, 71), (3, 9, 71), (3, 17, 71), (40, 2, 21)] {
         let (x, weight) = (draw(1, [7, inputs, side, side])?, draw(2, [outputs, inputs, 5, 5])?);
         let options = Conv { padding: [2, 2], ..Conv::default() };
         let each = (0..7).map(|at| conv2d(&x.index(ix![at])?, &weight, options)).collect::<Result<Vec<_>>>()?;

@@ -83,7 +83,7 @@ impl<'a> Picks<'a> {
                 let indices = unsafe { reader.tile(start, len).slice::<i64>(len) };
                 let origin = origin.take();
                 if !with_simd!(simd => vectorized!(simd, advance(distances, origin, indices, size, stride))) {
-                    let outside = indices.iter().find(|&&index| wrapped(index, size) >= size);
+                    let outside = indices.iter().find(|&&index| wrapped(index, size).1 < 0);
                     return Err(index_fault(self.name, *outside.expect("one is outside"), size));
                 }
             }
@@ -108,22 +108,31 @@ impl<'a> Picks<'a> {
     }
 }
 
-/// An index from the start, which is at least the size if it is out of range.
+/// An index from the start, and a number that is negative if it is out of range.
 #[inline(always)]
-fn wrapped(index: i64, size: usize) -> usize {
-    usize::try_from(index.wrapping_add(index >> 63 & size as i64) as u64).unwrap_or(usize::MAX)
+fn wrapped(index: i64, size: usize) -> (i64, i64) {
+    let place = index.wrapping_add(index >> 63 & size as i64);
+    (place, place | (size as i64 - 1).wrapping_sub(place))
 }
 
 /// Moves distances along an axis, from an origin or else from where they are. Returns whether all indices are in range.
 #[inline(always)]
 fn advance(distances: &mut [isize], origin: Option<isize>, indices: &[i64], size: usize, stride: isize) -> bool {
-    let (mut greatest, kept) = (0, if origin.is_some() { 0 } else { -1 });
-    for (distance, &index) in distances.iter_mut().zip(indices) {
-        greatest = wrapped(index, size).max(greatest);
-        let step = (wrapped(index, size) as isize).wrapping_mul(stride);
-        *distance = (*distance & kept | origin.unwrap_or(0)).wrapping_add(step);
+    let (mut faults, kept) = (0, if origin.is_some() { 0 } else { -1 });
+    let mut each = |stride: isize| {
+        for (distance, &index) in distances.iter_mut().zip(indices) {
+            let (place, fault) = wrapped(index, size);
+            faults |= fault;
+            *distance = (*distance & kept | origin.unwrap_or(0)).wrapping_add((place as isize).wrapping_mul(stride));
+        }
+    };
+    // AVX2 takes six instructions to multiply.
+    if stride == 1 {
+        each(1)
+    } else {
+        each(stride)
     }
-    greatest < size
+    faults >= 0
 }
 
 pub struct Located<'a> {

@@ -127,6 +127,26 @@ fn float64_functions_are_within_their_bound() {
     report(FUNCTIONS.into_iter().map(|function| (function.0, worst(function, &arguments))), BOUND);
 }
 
+/// The worst error of a function of two arguments, and the first of those.
+fn over(a: &Tensor, b: &Tensor, got: xt::Result<Tensor>, reference: fn(f64, f64) -> f64) -> (f64, f64) {
+    let dtype = a.dtype();
+    let [a, b, got] = [a, b, &got.unwrap()].map(|tensor| tensor.cast(Float64).to_vec::<f64>().unwrap());
+    (0..a.len()).map(|at| (ulps(got[at], reference(a[at], b[at]), dtype), a[at])).fold((0.0, 0.0), worse)
+}
+
+#[test]
+fn zeros_infinities_and_nan_give_what_the_c_library_does() {
+    let sizes = [0.0, 1e-310, 1e-40, 0.5, 1.0, 2.0, 2.5, 3.0, 89.0, 91.0, 710.0, 712.0, 1e30, f64::INFINITY, f64::NAN];
+    for dtype in [Float32, Float64] {
+        let all = xt::tensor([sizes, sizes.map(|size| -size)].concat()).cast(dtype);
+        report(FUNCTIONS.into_iter().map(|function| (function.0, worst(function, &all))), BOUND);
+        let square = all.broadcast_to([all.numel(); 2]).unwrap();
+        let [a, b] = [square.transpose(), square].map(|side| on_device(&side.contiguous().unwrap()));
+        let results = [("pow", over(&a, &b, a.pow(&b), f64::powf)), ("atan2", over(&a, &b, a.atan2(&b), f64::atan2))];
+        report(results.into_iter(), BOUND);
+    }
+}
+
 #[test]
 fn functions_of_two_arguments_are_within_their_bound() {
     for dtype in [Float32, Float64] {
@@ -136,10 +156,6 @@ fn functions_of_two_arguments_are_within_their_bound() {
         let share = xt::make().like(&a).seed(1).uniform(a.shape(), -1.0, 1.0).unwrap();
         let far = share * if dtype == Float32 { 104.0 } else { 745.0 } / a.abs().log();
         let [a, b, far] = [&a, &b, &far].map(on_device);
-        let over = |a: &Tensor, b: &Tensor, got: xt::Result<Tensor>, reference: fn(f64, f64) -> f64| {
-            let [a, b, got] = [a, b, &got.unwrap()].map(|tensor| tensor.cast(Float64).to_vec::<f64>().unwrap());
-            (0..a.len()).map(|at| (ulps(got[at], reference(a[at], b[at]), dtype), a[at])).fold((0.0, 0.0), worse)
-        };
         let pow = worse(over(&a, &b, a.pow(&b), f64::powf), over(&a.abs(), &far, a.abs().pow(&far), f64::powf));
         report([("pow", pow), ("atan2", over(&a, &b, a.atan2(&b), f64::atan2))].into_iter(), BOUND);
     }

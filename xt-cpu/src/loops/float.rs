@@ -6,12 +6,16 @@ use xt_core::op::{Binary, Unary};
 
 use super::{Loop, compiled, each};
 use crate::math::division::{any_floor_div_rem, floor_div_rem};
-use crate::math::{Real, exponential, logarithm, trigonometry};
+use crate::math::{Real, edges, exponential, logarithm, trigonometry};
 use crate::simd::Target;
 
-/// The loop of a math function: its vectorised form, and then `$any`, in `f64`, for the elements that this left out.
+/// The loop of a math function: its vectorised form, then `$edge` for the zeros, NaNs and the like that this left out,
+/// and then `$any`, in `f64`, for the few elements that are still left.
 macro_rules! math {
-    ($target:expr, $F:ty, |$($name:ident),*| $fast:expr, $any:expr) => {
+    ($target:expr, $F:ty, |$x:ident| $fast:expr, $any:expr) => {
+        math!($target, $F, |$x| $fast, ($x, false), $any)
+    };
+    ($target:expr, $F:ty, |$($name:ident),*| $fast:expr, $edge:expr, $any:expr) => {
         compiled(
             $target,
             #[inline(always)]
@@ -42,10 +46,21 @@ macro_rules! math {
                     if missed == 0 {
                         return;
                     }
+                    missed = 0;
+                    #[allow(clippy::needless_range_loop, reason = "as in `each`")]
+                    for at in 0..out.len() {
+                        $(let $name = $name[at];)*
+                        let (covers, (value, is_edge)) = ($fast.1, $edge);
+                        out[at] = if is_edge & !covers { value } else { out[at] };
+                        missed += u32::from(!(covers | is_edge));
+                    }
+                    if missed == 0 {
+                        return;
+                    }
                 }
                 for (at, out) in out.iter_mut().enumerate() {
                     $(let $name = $name[at];)*
-                    if !(S::HAS_FMA && $fast.1) {
+                    if !(S::HAS_FMA && ($fast.1 | $edge.1)) {
                         $(let $name = $name.to_f64();)*
                         *out = <$F>::of($any);
                     }
@@ -68,20 +83,22 @@ pub fn unary<S: Target, F: Real>(target: S, function: Unary) -> Loop {
         Unary::Sqrt => each!(target, |x: F| x.sqrt()),
         Unary::Rsqrt => each!(target, |x: F| F::ONE / x.sqrt()),
         Unary::Exp => math!(target, F, |x| exponential::exp(x), x.exp()),
-        Unary::Expm1 => math!(target, F, |x| exponential::expm1(x), x.exp_m1()),
-        Unary::Sinh => math!(target, F, |x| exponential::sinh(x), x.sinh()),
+        Unary::Expm1 => math!(target, F, |x| exponential::expm1(x), edges::growth(x), x.exp_m1()),
+        Unary::Sinh => math!(target, F, |x| exponential::sinh(x), edges::growth(x), x.sinh()),
         Unary::Cosh => math!(target, F, |x| exponential::cosh(x), x.cosh()),
         Unary::Tanh => math!(target, F, |x| exponential::tanh(x), x.tanh()),
         Unary::Sigmoid => math!(target, F, |x| exponential::sigmoid(x), x.min(0.0).exp() / (1.0 + (-x.abs()).exp())),
         Unary::Erf => math!(target, F, |x| exponential::erf(x), libm::erf(x)),
-        Unary::Gelu => math!(target, F, |x| exponential::gelu(x), 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2)),
-        Unary::Log => math!(target, F, |x| logarithm::log(x), x.ln()),
-        Unary::Log1p => math!(target, F, |x| logarithm::log1p(x), x.ln_1p()),
-        Unary::Log2 => math!(target, F, |x| logarithm::log2(x), x.log2()),
-        Unary::Log10 => math!(target, F, |x| logarithm::log10(x), x.log10()),
-        Unary::Sin => math!(target, F, |x| trigonometry::sin(x), x.sin()),
-        Unary::Cos => math!(target, F, |x| trigonometry::cos(x), x.cos()),
-        Unary::Tan => math!(target, F, |x| trigonometry::tan(x), x.tan()),
+        Unary::Gelu => {
+            math!(target, F, |x| exponential::gelu(x), edges::missing(x), 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2))
+        }
+        Unary::Log => math!(target, F, |x| logarithm::log(x), edges::log(x), x.ln()),
+        Unary::Log1p => math!(target, F, |x| logarithm::log1p(x), edges::log(F::ONE + x), x.ln_1p()),
+        Unary::Log2 => math!(target, F, |x| logarithm::log2(x), edges::log(x), x.log2()),
+        Unary::Log10 => math!(target, F, |x| logarithm::log10(x), edges::log(x), x.log10()),
+        Unary::Sin => math!(target, F, |x| trigonometry::sin(x), edges::circular(x), x.sin()),
+        Unary::Cos => math!(target, F, |x| trigonometry::cos(x), edges::circular(x), x.cos()),
+        Unary::Tan => math!(target, F, |x| trigonometry::tan(x), edges::circular(x), x.tan()),
         Unary::Asin => math!(target, F, |x| trigonometry::asin(x), x.asin()),
         Unary::Acos => math!(target, F, |x| trigonometry::acos(x), x.acos()),
         Unary::Atan => math!(target, F, |x| trigonometry::atan(x), x.atan()),
@@ -96,10 +113,18 @@ pub fn binary<S: Target, F: Real>(target: S, function: Binary) -> Loop {
     }
     match function {
         Binary::Div => each!(target, |a: F, b: F| a / b),
-        Binary::FloorDiv => math!(target, F, |a, b| part::<F, false>(a, b), any_floor_div_rem(a, b).0),
-        Binary::Rem => math!(target, F, |a, b| part::<F, true>(a, b), any_floor_div_rem(a, b).1),
-        Binary::Pow => math!(target, F, |a, b| logarithm::pow(a, b), a.powf(b)),
-        Binary::Atan2 => math!(target, F, |a, b| trigonometry::atan2(a, b), a.atan2(b)),
+        Binary::FloorDiv => {
+            math!(target, F, |a, b| part::<F, false>(a, b), edges::division(a, b, a / b), any_floor_div_rem(a, b).0)
+        }
+        Binary::Rem => math!(
+            target,
+            F,
+            |a, b| part::<F, true>(a, b),
+            edges::division(a, b, F::of(f64::NAN)),
+            any_floor_div_rem(a, b).1
+        ),
+        Binary::Pow => math!(target, F, |a, b| logarithm::pow(a, b), edges::pow(a, b), a.powf(b)),
+        Binary::Atan2 => math!(target, F, |a, b| trigonometry::atan2(a, b), edges::atan2(a, b), a.atan2(b)),
         _ => unreachable!("{function:?} has no loop of its own for floats"),
     }
 }

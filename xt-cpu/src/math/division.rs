@@ -14,7 +14,8 @@ pub fn floor_div_rem<F: Real>(a: F, b: F) -> ((F, F), bool) {
     ((quotient, remainder.copysign(b)), (ratio.abs() < F::either(4e6, 2e15)) & (b.abs() < F::HIGHEST))
 }
 
-/// The same for all arguments.
+/// The same for all arguments. Inlined, its slow `%` would be done for every element, to save a branch.
+#[inline(never)]
 pub fn any_floor_div_rem(a: f64, b: f64) -> (f64, f64) {
     let left = a % b;
     if b == 0.0 {

@@ -1,10 +1,12 @@
 //! Math functions as straight-line code on one float, which the compiler vectorises.
 //!
-//! Each covers ordinary arguments only, and says which. A loop gives the rest, and everything on a processor with no
-//! fused multiply-add, to the C library's function in `f64`. `docs/semantics.md` lists the measured errors.
+//! Each covers ordinary arguments only, and says which. `edges` has the unusual ones that data is often full of. A loop
+//! gives the rest, and everything on a processor with no fused multiply-add, to the C library's function in `f64`.
+//! `docs/semantics.md` lists the measured errors.
 
 mod coefficients;
 pub mod division;
+pub mod edges;
 pub mod exponential;
 pub mod logarithm;
 pub mod trigonometry;

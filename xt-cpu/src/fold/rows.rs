@@ -67,6 +67,9 @@ unsafe fn row<S: Simd, T: Lane, F: Fold>(simd: S, row: impl Terms<T>, len: usize
         }
         let mut total = row.element(0);
         for at in 1..len {
+            if F::MAY_DROP_NAN && total.is_missing() {
+                break;
+            }
             total = F::scalars(total, row.element(at));
         }
         total

@@ -168,6 +168,7 @@ unsafe fn plane_of<S: Simd, T: Word>(simd: S, mut from: Plane, mut to: Plane, mu
         let bytes = columns * size_of::<T>();
         let foreseen = if to.row.unsigned_abs() * size_of::<T>() >= 4096 && bytes <= 1024 { bytes + 63 } else { 0 };
         let foresee = |row: usize| prefetch_run(to.at::<T>(row + 4, 0), foreseen);
+        let suits_squares = rows.min(columns) >= T::LEAST_SIDE && (rows >= 4 || columns < 32);
         if from.row == 0 && (to.row, to.column) == (columns as isize, 1) && rows > 32 && columns < 128 {
             // Once some rows are there, the others are longer copies of those.
             plane(size_of::<T>(), from, to, 16, columns);
@@ -184,7 +185,7 @@ unsafe fn plane_of<S: Simd, T: Word>(simd: S, mut from: Plane, mut to: Plane, mu
                 foresee(row);
                 runs::fill(to.at::<T>(row, 0), *from.at::<T>(row, 0), columns);
             }
-        } else if to.column == 1 && from.row == 1 && from.column != -1 && rows.min(columns) >= T::LEAST_SIDE {
+        } else if to.column == 1 && from.row == 1 && from.column != -1 && suits_squares {
             T::transpose(simd, from, to, rows, columns);
         } else if to.column == 1 && from.column == 2 && columns > T::Vector::<S>::LEN {
             for row in 0..rows {

@@ -19,6 +19,9 @@ use crate::reader::TILE;
 use crate::simd::{vectorized, with_simd};
 use crate::threads::Shared;
 
+/// Fewer columns are folded one by one, which is sooner done than a loop of vectors is begun.
+const FEW_COLUMNS: usize = 8;
+
 /// Room for a tile and two vectors.
 #[repr(align(64))]
 struct Work<T>([MaybeUninit<T>; TILE + 128]);
@@ -96,11 +99,11 @@ fn accumulate<T: Lane, F: Fold>(totals: &mut [T], terms: &[T]) {
 
 /// Folds the rows of a matrix of at most a tile into one, pairwise.
 #[inline(always)]
-fn columns<T: Lane, F: Fold>(matrix: &[T], out: &mut [T], work: &mut [T]) {
+fn columns<T: Lane, F: Fold>(matrix: &[T], mut rows: usize, out: &mut [T], work: &mut [T]) {
     let (inner, mut rest) = (out.len(), matrix);
-    if matrix.len() > 8 * inner {
+    if rows > 8 {
         // The first halving goes straight from the matrix.
-        let mut rows = (matrix.len() / inner).div_ceil(2);
+        rows = rows.div_ceil(2);
         let (upper, lower) = matrix.split_at(rows * inner);
         for ((total, &a), &b) in work.iter_mut().zip(upper).zip(lower) {
             *total = F::scalars(a, b);
@@ -120,10 +123,20 @@ fn columns<T: Lane, F: Fold>(matrix: &[T], out: &mut [T], work: &mut [T]) {
         }
         rest = &work[..rows * inner];
     }
+    if inner < FEW_COLUMNS {
+        for (column, out) in out.iter_mut().enumerate() {
+            let (mut total, mut at) = (rest[column], column + inner);
+            while let Some(&term) = rest.get(at) {
+                (total, at) = (F::scalars(total, term), at + inner);
+            }
+            *out = total;
+        }
+        return;
+    }
     // SAFETY: both have at least `inner` elements.
     unsafe { crate::runs::copy(out.as_mut_ptr(), rest.as_ptr(), inner) };
-    for row in rest[inner..].chunks_exact(inner) {
-        accumulate::<T, F>(out, row);
+    for row in 1..rows {
+        accumulate::<T, F>(out, &rest[row * inner..][..inner]);
     }
 }
 
@@ -160,7 +173,7 @@ impl<S: Simd, T: Lane, F: Fold> Folder for Loops<S, T, F> {
         };
         vectorized!(self.0, {
             for (matrix, out) in from.chunks_exact(len * inner).zip(to.chunks_exact_mut(inner)) {
-                columns::<T, F>(matrix, out, work);
+                columns::<T, F>(matrix, len, out, work);
             }
         });
     }

@@ -63,6 +63,10 @@ impl Action {
         !matches!(self, Self::Square | Self::Neg | Self::Abs | Self::Sqrt | Self::Relu)
     }
 
+    fn is_slow(self) -> bool {
+        matches!(self, Self::Div | Self::DivInto | Self::Sqrt)
+    }
+
     /// The actions that do a primitive when `a` is its first operand, and when it is its second.
     pub fn of(op: Elementwise) -> Option<[Self; 2]> {
         use Action::*;
@@ -136,14 +140,15 @@ pub unsafe fn run(dtype: DType, links: &[Link], values: &[Shared], len: usize, a
                 // A store across two cache lines costs as much as two.
                 skew = values[usize::from(last.value)].0.addr() % size_of::<U::Vector>() / size_of::<U::Element>();
             }
-            // The last block may overlap the one before by this many elements. For few links that is quicker than to
-            // go on with smaller blocks, however much it is.
+            let is_quick = links.len() <= 8 && !links.iter().any(|link| link.action.is_slow());
+            // The last block may overlap the one before by this many elements. For a few quick links that is better
+            // than to go on with smaller blocks, however much it is.
             macro_rules! in_blocks {
                 ($vectors:literal, $overlap:expr) => {
                     let block = $vectors * lanes;
                     let overlap = if !may_overlap {
                         0
-                    } else if links.len() <= 8 {
+                    } else if is_quick {
                         block - 1
                     } else {
                         $overlap

@@ -97,7 +97,8 @@ grid("meshgrid_ij", partial(np.meshgrid, copy=False, indexing="ij"), partial(tor
 
 # Single elements
 alike("abs sign floor ceil round trunc exp expm1 sin cos tan atan sinh cosh tanh erf sigmoid square nan_to_num")
-alike("sqrt rsqrt log log1p log2 log10", fills=POSITIVE)
+alike("sqrt rsqrt log1p log2 log10", fills=POSITIVE)
+alike("log", fills=("positive", "sparse"))
 alike("asin acos", fills=("unit",))
 alike("isnan isinf isfinite isposinf isneginf logical_not", grad=False)
 alike("bitwise_not", dtypes=INTEGERS)

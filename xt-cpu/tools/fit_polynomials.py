@@ -86,6 +86,13 @@ def fits(is_double: bool) -> list[Fit]:
         ),
         Fit("ERF", "`erf(x) / x - 1` in `x^2`, for `|x| <= 1`", of_square(lambda x: mp.erf(x) / x - 1), (0, 1), 1),
         Fit(
+            "LOG_ERFC",
+            "`log(erfc(x))` in `x - 1`, from 1 to where `erf` rounds to 1",
+            lambda t: mp.log(mp.erfc(1 + t)),
+            (0, 5 if is_double else 3),
+            0.2,
+        ),
+        Fit(
             "ERFC",
             "`erfc(x) exp(x^2) (x + 3)` in `(x - 3) / (x + 3)`, from 0 to where `erfc` underflows",
             erfc_scaled,

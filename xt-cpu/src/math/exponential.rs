@@ -82,28 +82,28 @@ pub fn sigmoid<F: Real>(x: F) -> (F, bool) {
     (if x < F::ZERO { small } else { F::ONE } / (F::ONE + small), x.is_almost_any())
 }
 
-/// `factor * erfc(scale * x)` for `x >= 0`, where `square` is `scale^2` and a power of two.
 #[inline(always)]
-fn scaled_erfc<F: Real>(factor: F, x: F, scale: f64, square: f64) -> F {
-    let inverse = F::ONE / x.fma(F::of(scale), F::of(3.0));
-    let ratio = x.fma(F::of(scale), F::of(-3.0)) * inverse;
+pub fn erf<F: Real>(x: F) -> (F, bool) {
+    let size = x.abs().limited(F::ZERO, F::either(4.0, 6.0));
+    let near = size.fma((size * size).polynomial(F::ERF), size);
+    let far = moderate_expm1((size - F::ONE).polynomial(F::LOG_ERFC));
+    (if size < F::ONE { near } else { far }.copysign(x), x.is_almost_any())
+}
+
+/// `factor * erfc(x / sqrt(2))`, for `x >= 0`.
+#[inline(always)]
+fn normal_tails<F: Real>(factor: F, x: F) -> F {
+    let inverse = F::ONE / x.fma(F::of(FRAC_1_SQRT_2), F::of(3.0));
+    let ratio = x.fma(F::of(FRAC_1_SQRT_2), F::of(-3.0)) * inverse;
     // The rounding of the square would be magnified by its size.
-    let scaled = x * F::of(-square);
+    let scaled = x * F::of(-0.5);
     let power = scaled * x;
     scaled_exp(factor * inverse * ratio.polynomial(F::ERFC), power, Some(scaled.fma(x, -power)))
 }
 
 #[inline(always)]
-pub fn erf<F: Real>(x: F) -> (F, bool) {
-    let size = x.abs().limited(F::ZERO, F::of(6.0));
-    let near = size.fma((size * size).polynomial(F::ERF), size);
-    let far = F::ONE - scaled_erfc(F::ONE, size, 1.0, 1.0);
-    (if size < F::ONE { near } else { far }.copysign(x), true)
-}
-
-#[inline(always)]
 pub fn gelu<F: Real>(x: F) -> (F, bool) {
     let size = x.abs().limited(F::ZERO, F::either(15.0, 39.1));
-    let tail = scaled_erfc(F::of(0.5) * size, size, FRAC_1_SQRT_2, 0.5);
+    let tail = normal_tails(F::of(0.5) * size, size);
     (if x > F::ZERO { x - tail } else { tail.copysign(x) }, x > F::LOWEST)
 }

@@ -137,7 +137,7 @@ pub unsafe fn elementwise(op: Elementwise, inputs: &[Input<'_>], out: Shared) {
         let (loaded, arguments) = if is_square { (&inputs[..1], [0; 3]) } else { (inputs, [0, 1, 2]) };
         let mut builder = loading(loaded);
         builder.apply(op, &arguments[..inputs.len()]);
-        // One loop keeps memory busier than a chain does, but only a chain works in place, or takes one element for a row.
+        // One loop keeps memory busier than a chain does, but only a chain works in place, or on a column as it is.
         let has_column =
             builder.loads.iter().any(|load| load.access.cut().is_some_and(|row| load.access.is_constant_over(row)));
         if let ([call], false) = (&mut builder.calls[..], has_column || inputs.iter().any(|input| input.base == out)) {

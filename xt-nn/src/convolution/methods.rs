@@ -87,19 +87,16 @@ impl<const N: usize> Pool<N> {
         let (axis, pitch) = (channel + 1, padded.shape()[channel + 2]);
         let mut flat = Vec::new();
         let windowed = windows.try_fold(padded.clone(), |x, window| {
-            flat.push(Window {
-                axis,
-                dilation: window.dilation.saturating_mul(if window.axis == axis { pitch } else { 1 }),
-                ..window
-            });
+            let apart = if window.axis == axis { pitch } else { 1 };
+            flat.push(Window { axis, dilation: window.dilation.saturating_mul(apart), ..window });
             x.dilated_windows(window)
         })?;
         let sums = weighted_places(padded.flatten_axes(axis, -1)?, flat.into_iter(), weight, 1)?;
         sums.windows(windowed.shape()[axis + 3], pitch, axis)
     }
 
-    /// Takes each row of a filter as a filter of its own, and adds up their results, each shifted by its row. That stores
-    /// more results, but fewer windows. The first stride must be 1.
+    /// Takes each row of a filter as a filter of its own, and adds up their results, each shifted by its row. That
+    /// stores more results, but fewer windows. The first stride must be 1.
     fn convolve_by_rows(
         mut self,
         channel: usize,
@@ -143,11 +140,16 @@ impl<const N: usize> Pool<N> {
         // Each term of a sum is rounded to the dtype, so 16-bit floats go by a product alone.
         let is_wide = [x, weight].iter().all(|x| matches!(x.dtype(), DType::Float32 | DType::Float64));
         let may_sum = is_wide && x.numel() >= FEW_ELEMENTS && weight.numel() > 0;
+        // Two ways go over an axis from end to end, which is mostly waste if a window spans much of it.
+        let is_dense = |at: usize| {
+            let len = x.shape()[channel + 1 + at].saturating_add(self.padding[at].saturating_mul(2));
+            self.stride[at] == 1 && self.size[at].saturating_sub(1).saturating_mul(self.dilation[at]) <= len / 2
+        };
         if may_sum && inputs == 1 && outputs == groups && places <= UNROLLED {
             // These two ways have slow gradients.
             let is_plain = places > 1 && !is_kept(x, weight);
             let is_deep = groups >= MANY_CHANNELS.max(row / 2);
-            if is_plain && self.stride[..] == [1, 1] && (row > SHORT_ROW || !is_deep) {
+            if is_plain && N == 2 && is_dense(0) && is_dense(1) && (row > SHORT_ROW || !is_deep) {
                 return self.convolve_depthwise_flat(x, channel, weight);
             } else if is_plain && is_deep {
                 return self.convolve_depthwise_last(x, channel, weight);
@@ -165,7 +167,7 @@ impl<const N: usize> Pool<N> {
                 pool.convolve_channels_first(x, channel, weight, groups)
             }
         };
-        let has_rows = may_sum && groups == 1 && self.stride[0] == 1 && (2..=UNROLLED).contains(&rows);
+        let has_rows = may_sum && groups == 1 && is_dense(0) && (2..=UNROLLED).contains(&rows);
         if has_rows && outputs <= FEW_OUTPUTS && (places - places / rows) * inputs > 2 * rows * outputs {
             return self.convolve_by_rows(channel, weight, by_product);
         }

@@ -210,7 +210,7 @@ fn a_large_depthwise_convolution_equals_those_of_its_examples() -> Result<()> {
 fn each_way_of_convolving_equals_the_sum_over_places() -> Result<()> {
     let draw = |seed, shape: [usize; 4]| xt::make().seed(seed).randint(shape, -3..4).map(|all| all.cast(Float64));
     // Depthwise along images, along channels with and without a stride, and by rows with channels first and last.
-    let ways = [(5, 5, 5, 41, 1), (90, 90, 90, 9, 1), (30, 30, 30, 17, 2), (7, 2, 1, 33, 1), (70, 17, 1, 9, 1)];
+    let ways = [(5, 5, 5, 41, 1), (130, 130, 130, 10, 1), (50, 50, 50, 17, 2), (12, 2, 1, 33, 1), (130, 17, 1, 10, 1)];
     for (channels, outputs, groups, side, stride) in ways {
         let inputs = (draw(1, [3, channels, side + 1, side])?, draw(2, [outputs, channels / groups, 4, 3])?);
         let options = Conv { stride: [stride; 2], padding: [2, 1], dilation: [2, 3], groups, bias: None };

@@ -140,14 +140,14 @@ impl<const N: usize> Pool<N> {
         // Each term of a sum is rounded to the dtype, so 16-bit floats go by a product alone.
         let is_wide = [x, weight].iter().all(|x| matches!(x.dtype(), DType::Float32 | DType::Float64));
         let may_sum = is_wide && x.numel() >= FEW_ELEMENTS && weight.numel() > 0;
-        // Two ways go over an axis from end to end, which is mostly waste if a window spans much of it.
+        // Three ways are not for gradients: those would be slow, or multiply what is skipped, even an infinity, by 0.
+        let is_plain = may_sum && places > 1 && !is_kept(x, weight);
+        // Two of them go over an axis from end to end, which is mostly waste if a window spans much of it.
         let is_dense = |at: usize| {
             let len = x.shape()[channel + 1 + at].saturating_add(self.padding[at].saturating_mul(2));
             self.stride[at] == 1 && self.size[at].saturating_sub(1).saturating_mul(self.dilation[at]) <= len / 2
         };
         if may_sum && inputs == 1 && outputs == groups && places <= UNROLLED {
-            // These two ways have slow gradients.
-            let is_plain = places > 1 && !is_kept(x, weight);
             let is_deep = groups >= MANY_CHANNELS.max(row / 2);
             if is_plain && N == 2 && is_dense(0) && is_dense(1) && (row > SHORT_ROW || !is_deep) {
                 return self.convolve_depthwise_flat(x, channel, weight);
@@ -167,7 +167,7 @@ impl<const N: usize> Pool<N> {
                 pool.convolve_channels_first(x, channel, weight, groups)
             }
         };
-        let has_rows = may_sum && groups == 1 && is_dense(0) && (2..=UNROLLED).contains(&rows);
+        let has_rows = is_plain && groups == 1 && is_dense(0) && (2..=UNROLLED).contains(&rows);
         if has_rows && outputs <= FEW_OUTPUTS && (places - places / rows) * inputs > 2 * rows * outputs {
             return self.convolve_by_rows(channel, weight, by_product);
         }

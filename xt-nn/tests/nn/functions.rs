@@ -229,6 +229,15 @@ fn each_way_of_convolving_equals_the_sum_over_places() -> Result<()> {
 }
 
 #[test]
+fn an_infinite_input_reaches_only_the_gradients_of_the_weights_that_see_it() -> Result<()> {
+    let mut x = xt::ones([1, 8, 50, 50]);
+    x.assign(ix![.., .., 0], f32::INFINITY)?;
+    let gradient = xt::grad(&xt::ones([1, 8, 3, 3]), |weight| conv2d(&x, weight, Conv::default())?.sum(..))?;
+    assert_eq!(gradient.index(ix![0, 0, .., 0])?, xt::tensor![f32::INFINITY, 2304.0, 2304.0]);
+    Ok(())
+}
+
+#[test]
 fn a_long_convolution_from_many_channels_equals_the_sum_over_places() -> Result<()> {
     let draw = |seed, shape: &[usize]| xt::make().seed(seed).randint(shape, -3..4).map(|all| all.cast(Float32));
     let (x, weight) = (draw(1, &[9, 2000])?, draw(2, &[2, 9, 5])?);

@@ -27,13 +27,15 @@ pub struct Pool<const N: usize> {
 pub(crate) fn places(x: &Tensor, window: Window) -> Result<Vec<Tensor>> {
     // This checks the window.
     x.detach().dilated_windows(window)?;
-    let place = |place: usize| {
-        let Span { start, len, step } = window.span(place, x.shape()[window.axis]);
-        let mut index = vec![Index::from(..); window.axis];
-        index.push(Index::stepped(start..start + (len - 1) * step as usize + 1, step));
-        x.index(index)
-    };
-    (0..window.size).map(place).collect()
+    (0..window.size).map(|at| place(x, window, at)).collect()
+}
+
+/// What one place of a window sees. The window must fit.
+pub(crate) fn place(x: &Tensor, window: Window, at: usize) -> Result<Tensor> {
+    let Span { start, len, step } = window.span(at, x.shape()[window.axis]);
+    let mut index = vec![Index::from(..); window.axis];
+    index.push(Index::stepped(start..start + (len - 1) * step as usize + 1, step));
+    x.index(index)
 }
 
 impl<const N: usize> Pool<N> {

@@ -3,7 +3,7 @@
 use xt_core::layout::Window;
 use xt_core::{DType, Result, Tensor, add, concatenate, history, ix, mul};
 
-use crate::pooling::{MANY_CHANNELS, Pool, UNROLLED, places};
+use crate::pooling::{MANY_CHANNELS, Pool, UNROLLED, place, places};
 
 /// A copy of windows that has this many bytes stays in the caches.
 const PART_BYTES: usize = 4 << 20;
@@ -107,7 +107,9 @@ impl<const N: usize> Pool<N> {
         let window = Window { axis: channel + 1, size, step: 1, dilation: self.dilation[0] };
         let all = convolve(self, &weight.moveaxis(2, 0)?.flatten_axes(0, 1)?.unsqueeze(2)?)?;
         let rows = all.split(&vec![weight.shape()[0]; size], channel)?;
-        sum_of(size, |row| Ok(places(&rows[row], window)?.swap_remove(row)))
+        // This checks the window.
+        all.dilated_windows(window)?;
+        sum_of(size, |row| place(&rows[row], window, row))
     }
 }
 

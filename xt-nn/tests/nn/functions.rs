@@ -221,6 +221,7 @@ fn each_way_of_convolving_equals_the_sum_over_places() -> Result<()> {
         };
         let convolved = |(x, weight): &(Tensor, Tensor)| conv2d(x, weight, options);
         assert_eq!(convolved(&inputs)?, by_places(&inputs)?, "{channels} channels");
+        assert!(groups > 1 || outputs < 16 || convolved(&inputs)?.moveaxis(1, -1)?.is_contiguous());
         assert_eq!(convolved(&(inputs.0.index(ix![1])?, inputs.1.clone()))?, by_places(&inputs)?.index(ix![1])?);
         let expected = xt::grad(&inputs, |inputs| by_places(inputs)?.square().sum(..))?;
         assert_eq!(xt::grad(&inputs, |inputs| convolved(inputs)?.square().sum(..))?, expected, "{channels} channels");

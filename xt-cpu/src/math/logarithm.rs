@@ -1,6 +1,7 @@
 //! Logarithms and powers. Each returns its value, and whether it covers the arguments.
 //!
-//! With `x = 2^k m` and `s = (m - 1) / (m + 1)`, `log x` is `k ln 2 + 2 atanh s`.
+//! With `x = 2^k m` and `s = (m - 1) / (m + 1)`, `log x` is `k ln 2 + 2 atanh s`. Only in `f32` is a plain
+//! logarithm a polynomial in `m - 1` instead.
 
 use std::f64::consts::{LOG2_E, LOG10_2, LOG10_E};
 

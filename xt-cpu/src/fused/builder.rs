@@ -9,6 +9,7 @@ use super::chain::Action;
 use super::program::Load;
 use crate::loops::{self, Loop};
 use crate::reader::Access;
+use crate::simd::Bound;
 
 /// Builds a program, one instruction at a time.
 #[derive(Default)]
@@ -19,6 +20,7 @@ pub struct Builder {
     /// The value of each instruction.
     named: SmallVec<usize, 16>,
     pub cost: usize,
+    pub bound: Bound,
 }
 
 #[derive(Clone, Copy)]
@@ -74,9 +76,9 @@ impl Call {
 
 impl Builder {
     /// A builder with the instructions that some of them need.
-    pub fn of(instructions: &[Instruction], wanted: impl Iterator<Item = usize>) -> Self {
+    pub fn of(instructions: &[Instruction], wanted: impl Iterator<Item = usize>, bound: Bound) -> Self {
         let (mut builder, mut is_needed) =
-            (Self::default(), SmallVec::<bool, 64>::from_elem(false, instructions.len()));
+            (Self { bound, ..Self::default() }, SmallVec::<bool, 64>::from_elem(false, instructions.len()));
         wanted.for_each(|at| is_needed[at] = true);
         for (at, instruction) in instructions.iter().enumerate().rev() {
             if let (Instruction::Apply(_, _, arguments), true) = (instruction, is_needed[at]) {
@@ -140,7 +142,8 @@ impl Builder {
     }
 
     fn primitive(&mut self, op: Elementwise, dtype: DType, operands: &[usize]) -> usize {
-        let (out, last) = (self.call(loops::find(op, dtype), op.dtype(dtype), operands), self.calls.len() - 1);
+        let (out, last) =
+            (self.call(loops::find(op, dtype, self.bound), op.dtype(dtype), operands), self.calls.len() - 1);
         self.calls[last].link =
             Action::of(op).filter(|_| dtype.is_float() && !dtype.is_half()).map(|actions| (dtype, actions));
         out
@@ -186,7 +189,7 @@ impl Builder {
         let (mut value, dtype) = (self.named[instruction], self.values[self.named[instruction]].dtype);
         // Beside other work, a load is read in pieces.
         if self.values[value].is_in_memory && !is_alone {
-            value = self.call(loops::find(Elementwise::Cast(dtype), dtype), dtype, &[value]);
+            value = self.call(loops::find(Elementwise::Cast(dtype), dtype, self.bound), dtype, &[value]);
         }
         self.values[value].needed_until = KEPT;
         (value, dtype)

@@ -10,7 +10,7 @@ use xt_core::op::{Binary, Comparison, Elementwise, Unary};
 
 use crate::lane::{Lane, with_type};
 use crate::loops::halves;
-use crate::simd::{AHEAD, prefetch_run, vectorized};
+use crate::simd::{AHEAD, Bound, prefetch_run, vectorized};
 use crate::threads::Shared;
 use crate::unit::{FloatUnit, with_unit};
 
@@ -125,7 +125,7 @@ pub enum Aliasing {
 ///
 /// # Safety
 /// Each value must have the room that its form needs.
-pub unsafe fn run(dtype: DType, links: &[Link], values: &[Shared], len: usize, aliasing: Aliasing) {
+pub unsafe fn run(dtype: DType, links: &[Link], values: &[Shared], len: usize, aliasing: Aliasing, bound: Bound) {
     unsafe fn of<U: FloatUnit>(unit: U, links: &[Link], values: &[Shared], len: usize, aliasing: Aliasing) {
         // SAFETY: as required.
         unsafe {
@@ -179,8 +179,10 @@ pub unsafe fn run(dtype: DType, links: &[Link], values: &[Shared], len: usize, a
             }
         }
     }
+    // The unit for the shortest rows never slows the clock.
+    let row = if bound == Bound::Memory { 1 } else { len };
     // SAFETY: as required.
-    with_type!(dtype, T => with_unit!(T, len, unit => unsafe { of(unit, links, values, len, aliasing) }),
+    with_type!(dtype, T => with_unit!(T, row, unit => unsafe { of(unit, links, values, len, aliasing) }),
         DType::Float32 => f32, DType::Float64 => f64)
 }
 

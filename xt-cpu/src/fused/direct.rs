@@ -11,6 +11,7 @@ use crate::copy::{self, Plane};
 use crate::input::Input;
 use crate::loops::{self, Loop, Tile};
 use crate::reader::tiles;
+use crate::simd::Bound;
 use crate::threads::{self, Shared};
 
 /// With more elements, the time to make a program does not show.
@@ -41,7 +42,7 @@ pub unsafe fn run(op: Elementwise, inputs: &[Input<'_>], len: usize, out: Shared
         staged |= u8::from(input.base == out || !input.layout.is_contiguous()) << at;
     }
     if staged == 0 && !converts(op, dtype) {
-        let run = loops::find(op, dtype);
+        let run = loops::find(op, dtype, Bound::Arithmetic);
         if is_small {
             run(&tile)
         } else {
@@ -93,7 +94,7 @@ unsafe fn with_staging(op: Elementwise, whole: Tile, inputs: &[Input<'_>], stage
     let run = if is_converting && to.is_half() {
         loops::before_narrowing(op, from.widened())
     } else {
-        loops::find(op, if is_converting { from.widened() } else { from })
+        loops::find(op, if is_converting { from.widened() } else { from }, Bound::Arithmetic)
     };
     let widening = (is_converting && from.is_half()).then(|| loops::widening(from));
     let narrowing = (is_converting && to.is_half()).then(|| loops::narrowing(to));

@@ -1,5 +1,6 @@
 //! Elementwise work and reductions: an interpreter that takes one cache tile at a time through all the loops.
 
+mod bound;
 mod builder;
 mod chain;
 mod direct;
@@ -45,7 +46,15 @@ impl Kernel {
                 inputs[index] = dtype;
             }
         }
-        Self { inputs, ..Self::of_passes(fusion.stages.iter().map(Pass::of).collect(), fusion.rows, &fusion.locals) }
+        let bound = bound::of_fusion(fusion);
+        Self {
+            inputs,
+            ..Self::of_passes(
+                fusion.stages.iter().map(|stage| Pass::of(stage, bound)).collect(),
+                fusion.rows,
+                &fusion.locals,
+            )
+        }
     }
 
     fn of_passes(passes: SmallVec<Pass, 1>, rows: usize, locals: &[(DType, usize)]) -> Self {
@@ -136,6 +145,7 @@ pub unsafe fn elementwise(op: Elementwise, inputs: &[Input<'_>], out: Shared) {
         let is_square = matches!(inputs, [a, b] if (a.base, a.layout) == (b.base, b.layout));
         let (loaded, arguments) = if is_square { (&inputs[..1], [0; 3]) } else { (inputs, [0, 1, 2]) };
         let mut builder = loading(loaded);
+        builder.bound = bound::of_primitive(op, loaded);
         builder.apply(op, &arguments[..inputs.len()]);
         // One loop keeps memory busier than a chain does, but only a chain works in place, or on a column as it is.
         let has_column =

@@ -20,6 +20,7 @@ use crate::fold::{Folder, folder};
 use crate::input::Input;
 use crate::pool::Scratch;
 use crate::reader::{TILE, tiles};
+use crate::simd::Bound;
 use crate::threads::{self, Shared};
 
 /// The most terms that are added one after another down a column.
@@ -52,7 +53,7 @@ impl Sink {
 }
 
 impl Pass {
-    pub fn of(stage: &Stage) -> Self {
+    pub fn of(stage: &Stage, bound: Bound) -> Self {
         let (mut computed, mut paired, mut pairs) = (SmallVec::<_, 2>::new(), Vec::new(), Vec::new());
         for &(instruction, reduction, place) in &stage.reductions {
             if let Some(pair) = Pair::of(stage, instruction, reduction) {
@@ -63,7 +64,7 @@ impl Pass {
             }
         }
         let wanted = stage.stores.iter().map(|store| store.0).chain(computed.iter().map(|sink| sink.0));
-        let builder = Builder::of(&stage.instructions, wanted);
+        let builder = Builder::of(&stage.instructions, wanted, bound);
         let mut pass = Self::new(builder, stage.len, &stage.stores, &computed, stage.along);
         pass.sinks.extend(paired);
         Self { pairs, ..pass }

@@ -10,7 +10,7 @@ use super::chain::{self, Aliasing, Link};
 use crate::loops::{Loop, Tile};
 use crate::pool::Scratch;
 use crate::reader::{Access, Reader, TILE};
-use crate::simd::{AHEAD, prefetch_run};
+use crate::simd::{AHEAD, Bound, prefetch_run};
 use crate::threads::Shared;
 
 /// A value is an index into a worker's addresses.
@@ -24,6 +24,7 @@ pub struct Program {
     pub scratch: usize,
     /// The time for one element, in additions.
     pub cost: usize,
+    pub bound: Bound,
     /// The inputs are best read in pieces that end at multiples of this.
     pub cut: Option<usize>,
     /// The length of a tile that holds whole rows of the inputs, if those are short.
@@ -231,7 +232,7 @@ impl<'a> Worker<'a> {
                     match *step {
                         // SAFETY: the schedule has given each value its room.
                         Step::Chain(dtype, ref own) => unsafe {
-                            chain::run(dtype, &links[own.clone()], values, len, self.aliasing)
+                            chain::run(dtype, &links[own.clone()], values, len, self.aliasing, self.program.bound)
                         },
                         Step::Prefetch { value, width } => prefetch_run(values[value].add(AHEAD).0, len * width),
                         Step::Loop { run, out, operands: [a, b, c] } => {

@@ -35,7 +35,7 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
     let mut streams = streams(&builder, &stores);
     let bytes = streams.iter().map(|stream| stream.1).sum::<usize>().saturating_mul(len);
     streams.retain(|_| bytes >= if builder.calls.len() < MANY_CALLS { PREFETCH_BYTES } else { MANY_CALLS_BYTES });
-    let Builder { loads, calls, mut values, cost, .. } = builder;
+    let Builder { loads, calls, mut values, cost, bound, .. } = builder;
 
     let mut room = Room { offsets: SmallVec::from_elem(0, values.len()), ..Room::default() };
     loads.iter().filter(|load| !load.is_scalar).for_each(|load| room.reserve(load.value, load.access.staging()));
@@ -85,6 +85,7 @@ pub fn schedule(mut builder: Builder, stores: &[(usize, Place)], len: usize) -> 
         offsets,
         scratch,
         cost,
+        bound,
         cut,
         tile: TILE / row * row,
         stretch: if is_stretched && !calls.is_empty() { stretch } else { TILE },

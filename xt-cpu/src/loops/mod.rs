@@ -11,7 +11,7 @@ use xt_core::op::{Binary, Comparison, Elementwise};
 
 pub use self::halves::{narrowing, widening};
 use crate::lane::{Lane, with_lane, with_ring, with_word};
-use crate::simd::{Target, vectorized, with_simd, with_target};
+use crate::simd::{Bound, Target, vectorized, with_simd, with_target};
 use crate::threads::Shared;
 
 /// What a loop works on. Whoever makes one vouches for `len` elements at each address that the loop uses, and that
@@ -75,13 +75,13 @@ use each;
 
 /// The loop of a primitive whose last operand has this dtype. Only a copy or a selection takes 16-bit floats.
 #[inline]
-pub fn find(op: Elementwise, dtype: DType) -> Loop {
-    with_target!(target => table(target, op, dtype))
+pub fn find(op: Elementwise, dtype: DType, bound: Bound) -> Loop {
+    with_target!(bound, target => table(target, op, dtype))
 }
 
 /// The loop that computes, as `f32`, what a primitive then rounds to a 16-bit float.
 pub fn before_narrowing(op: Elementwise, dtype: DType) -> Loop {
-    if let Elementwise::Cast(_) = op { cast::to_odd(dtype) } else { find(op, dtype) }
+    if let Elementwise::Cast(_) = op { cast::to_odd(dtype) } else { find(op, dtype, Bound::Arithmetic) }
 }
 
 fn table<S: Target>(target: S, op: Elementwise, dtype: DType) -> Loop {

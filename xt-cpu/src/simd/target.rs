@@ -28,6 +28,15 @@ impl<S: Simd> Target for S {
     }
 }
 
+/// What a kernel's time goes to.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Bound {
+    #[default]
+    Arithmetic,
+    /// Skylake does such a kernel sooner without AVX-512, a single instruction of which slows its clock for a while.
+    Memory,
+}
+
 /// AVX-512 as Skylake has it, and so every later processor that has any.
 #[cfg(target_arch = "x86_64")]
 #[derive(Clone, Copy)]
@@ -48,6 +57,12 @@ impl BasicAvx512 {
         });
         IS_THERE.then_some(Self(()))
     }
+
+    /// The same, but on Skylake only if the work gains from them.
+    #[inline(always)]
+    pub fn if_worthwhile(gains: bool) -> Option<Self> {
+        Self::get().filter(|_| gains || super::LEVEL.as_avx512().is_some())
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -67,13 +82,16 @@ impl Target for BasicAvx512 {
     }
 }
 
-/// Evaluates an expression with a name bound to the widest target.
+/// Evaluates an expression with a name bound to the widest target, or to the best for a [`Bound`] if one is given.
 macro_rules! with_target {
     ($target:ident => $body:expr) => {
-        match () {
+        $crate::simd::with_target!($crate::simd::Bound::Arithmetic, $target => $body)
+    };
+    ($bound:expr, $target:ident => $body:expr) => {
+        match $bound == $crate::simd::Bound::Arithmetic {
             #[cfg(target_arch = "x86_64")]
-            () if let Some($target) = $crate::simd::BasicAvx512::get() => $body,
-            () => $crate::simd::with_simd!(@below_avx512 $target => $body),
+            gains if let Some($target) = $crate::simd::BasicAvx512::if_worthwhile(gains) => $body,
+            _ => $crate::simd::with_simd!(@below_avx512 $target => $body),
         }
     };
 }

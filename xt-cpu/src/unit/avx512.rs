@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use std::marker::PhantomData;
 
 use super::{FloatUnit, KeyUnit, Unit, methods};
-use crate::simd::{BasicAvx512, LEVEL, Target, inlined};
+use crate::simd::{BasicAvx512, Target, inlined};
 
 /// AVX-512's vectors, whatever the level.
 #[derive(Clone, Copy)]
@@ -15,8 +15,7 @@ impl<T> Avx512<T> {
     /// The unit for rows of some elements. Skylake does those that fit AVX2's vectors sooner in them.
     #[inline(always)]
     pub fn for_rows(len: usize) -> Option<Self> {
-        let target = BasicAvx512::get()?;
-        (len > 32 / size_of::<T>() || LEVEL.as_avx512().is_some()).then_some(Self(target, PhantomData))
+        BasicAvx512::if_worthwhile(len > 32 / size_of::<T>()).map(|target| Self(target, PhantomData))
     }
 }
 

@@ -160,11 +160,31 @@ unsafe fn tile<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKED: b
     first: usize,
 ) -> usize {
     let Strip { a, b, c, depth, columns, accumulates, .. } = *strip;
-    let (lanes, zero) = (U::LANES, unit.splat(Lane::ZERO));
+    let (lanes, packed, zero) = (U::LANES, VECTORS * U::LANES, unit.splat(Lane::ZERO));
     let (mut sums, last) = ([[zero; VECTORS]; ROWS], columns - (VECTORS - 1) * lanes);
     let rows: [*mut U::Element; ROWS] = std::array::from_fn(|row| a.at(first + row, 0));
     // SAFETY: every position is in the strip.
     unsafe {
+        // Adds the products of a column of `a`, at an offset in its rows, and a row of `b`.
+        macro_rules! add_term {
+            ($left:expr, $right:expr) => {
+                let mut line = [zero; VECTORS];
+                for (at, vector) in line.iter_mut().enumerate() {
+                    let from = $right.add(at * lanes);
+                    *vector = if MASKED && at + 1 == VECTORS { unit.load_part(from, last) } else { unit.load(from) };
+                    // So wide a panel comes from the second-level cache.
+                    if VECTORS > 2 && ROWS == TILE_ROWS {
+                        prefetch(from.wrapping_offset(8 * b.row));
+                    }
+                }
+                for (sums, row) in sums.iter_mut().zip(&rows) {
+                    let factor = unit.splat(*row.offset($left));
+                    for (sum, &vector) in sums.iter_mut().zip(&line) {
+                        *sum = unit.multiply_add(factor, vector, *sum);
+                    }
+                }
+            };
+        }
         // Prefetches are spread over the terms, since more than ten at once would stall the arithmetic.
         let foresight = strip.foresight.filter(|_| ROWS >= TILE_ROWS && depth > FEW_TERMS);
         if strip.foresight.is_some() && depth <= FEW_TERMS {
@@ -179,28 +199,26 @@ unsafe fn tile<U: Unit, const VECTORS: usize, const ROWS: usize, const MASKED: b
             let mut terms = remaining;
             if let Some(foresight) = foresight.filter(|_| foreseen < ROWS) {
                 foresee::<U::Element>(strip, first + foreseen, foresight);
-                (terms, foreseen) = (terms.min(depth / 8 + 1), foreseen + 1);
+                (terms, foreseen) = (terms.min((depth / 8 + 1).next_multiple_of(4)), foreseen + 1);
             }
             // Carried over from the last terms, these would cost the loop an instruction.
             let done = depth - remaining;
             let (mut left, mut right) = (done as isize * a.column, b.at::<U::Element>(done, 0));
             remaining -= terms;
+            // With sixteen registers, the loop's own three instructions take a tenth of the time unless it is unrolled.
+            if const { U::REGISTERS == 16 && ROWS == TILE_ROWS } && !MASKED && a.column == 1 && b.row == packed as isize
+            {
+                let end = left + (terms / 4 * 4) as isize;
+                while left != end {
+                    for at in 0..4 {
+                        add_term!(left + at as isize, right.add(at * packed));
+                    }
+                    (left, right) = (opaque(left + 4), right.add(4 * packed));
+                }
+                terms %= 4;
+            }
             for _ in 0..terms {
-                let mut line = [zero; VECTORS];
-                for (at, vector) in line.iter_mut().enumerate() {
-                    let from = right.add(at * lanes);
-                    *vector = if MASKED && at + 1 == VECTORS { unit.load_part(from, last) } else { unit.load(from) };
-                    // So wide a panel comes from the second-level cache.
-                    if VECTORS > 2 && ROWS == TILE_ROWS {
-                        prefetch(from.wrapping_offset(8 * b.row));
-                    }
-                }
-                for (sums, row) in sums.iter_mut().zip(&rows) {
-                    let factor = unit.splat(*row.offset(left));
-                    for (sum, &vector) in sums.iter_mut().zip(&line) {
-                        *sum = unit.multiply_add(factor, vector, *sum);
-                    }
-                }
+                add_term!(left, right);
                 // The compiler would otherwise step an address for each row.
                 (left, right) = (opaque(left + a.column), right.wrapping_offset(b.row));
             }

@@ -2,7 +2,7 @@
 //!
 //! The caller allocates every result, and has checked everything but the values of indices. No result is empty.
 //! Kernels are `unsafe` to call because they trust that each operand's layout lies within its buffer, and that shapes
-//! and dtypes suit the primitive as [`Op`](crate::op::Op) describes.
+//! and dtypes suit the primitive as [`Op`] describes.
 #![allow(clippy::missing_safety_doc, reason = "all kernels share the contract above")]
 
 use smallvec::SmallVec;
@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 pub use crate::buffer::{Allocation, Buffer, HostBuffer};
 use crate::kinds::{Along, Assembly, Elementwise, Reduction, Sort, Write};
 use crate::layout::Layout;
+use crate::op::Op;
 use crate::{DType, Result};
 
 /// Everything that a device can do.
@@ -33,6 +34,18 @@ pub enum Source<'a> {
     Buffer(&'a Buffer, usize),
     /// The memory of the result with this index. Each element must be read before it is overwritten.
     Output(usize),
+}
+
+/// Operands and a result whose elements are neighbours in the host's memory.
+pub struct Runs {
+    /// The first element of each operand that the primitive has.
+    pub operands: [*const u8; 3],
+    /// The dtype of the last operand.
+    pub dtype: DType,
+    /// The elements in each operand.
+    pub len: usize,
+    /// The first element of the result.
+    pub out: *mut u8,
 }
 
 /// A tensor that a kernel reads.
@@ -91,6 +104,12 @@ pub trait FusedOps {
 
     /// Runs one reduction, over at least one element.
     unsafe fn reduce(&self, reduction: Reduction, along: Along, input: Operand<'_>, out: Output<'_>) -> Result<()>;
+
+    /// Runs a small elementwise primitive, or a reduction to one element, with no layout to read. It returns whether
+    /// it did, and otherwise one of the methods above is called.
+    unsafe fn on_runs(&self, _op: &Op, _runs: &Runs) -> bool {
+        false
+    }
 
     /// Prepares a fused kernel, to be run any number of times.
     fn compile(&self, fusion: Fusion) -> Result<Box<dyn Compiled>>;

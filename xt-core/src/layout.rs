@@ -134,20 +134,26 @@ impl Layout {
     /// Whether the elements are neighbours in row-major order.
     #[inline]
     pub fn is_contiguous(&self) -> bool {
-        let mut step = 1;
+        self.run_len().is_some()
+    }
+
+    /// The number of elements, if they are such neighbours.
+    #[inline(always)]
+    fn run_len(&self) -> Option<usize> {
+        let mut len = 1;
         for (size, stride) in self.axes().rev() {
-            if size != 1 && stride != step {
-                return self.shape.contains(&0);
+            if size != 1 && stride != len as isize {
+                return self.shape.contains(&0).then_some(0);
             }
-            step *= size as isize;
+            len *= size;
         }
-        true
+        Some(len)
     }
 
     /// Whether this shows all of a buffer of `len` elements, in order.
     #[inline]
     pub(crate) fn covers(&self, len: usize) -> bool {
-        self.offset == 0 && self.count() == len && self.is_contiguous()
+        self.offset == 0 && self.run_len() == Some(len)
     }
 
     /// The lowest position used, and the distance from there to just past the highest.

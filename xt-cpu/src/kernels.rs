@@ -3,10 +3,10 @@
 use smallvec::SmallVec;
 use xt_core::backend::{
     AxisOps, Buffer, Compiled, FusedOps, Fusion, Hardware, HostBuffer, Machine, MatrixOps, MovingOps, Operand, Output,
-    Source,
+    Runs, Source,
 };
 use xt_core::layout::Layout;
-use xt_core::op::{Along, Assembly, Elementwise, Reduction, Sort, Write};
+use xt_core::op::{Along, Assembly, Elementwise, Op, Reduction, Sort, Write};
 use xt_core::{DType, Result};
 
 use crate::input::{Input, base_of, start_of};
@@ -79,6 +79,11 @@ impl FusedOps for Cpu {
         fn reduce(reduction: Reduction, along: Along, x: Operand<'_>; out at start) {
             fused::reduce(reduction, along, input(&x, start), start)
         }
+    }
+
+    unsafe fn on_runs(&self, op: &Op, runs: &Runs) -> bool {
+        // SAFETY: the kernel's contract is that of the trait.
+        unsafe { fused::on_runs(op, runs) }
     }
 
     fn compile(&self, fusion: Fusion) -> Result<Box<dyn Compiled>> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::op::{Op, Reduction};
 use crate::shape::{Axes, Dims, check_axis, count, joined};
-use crate::tensor::apply_shaped;
+use crate::tensor::{apply_shaped, reduce_whole};
 use crate::{DType, IntoAxes, IntoAxis, Keep, Result, Tensor, ensure};
 
 /// The checked axes of a reduction.
@@ -163,6 +163,9 @@ reductions! {
 
 impl Tensor {
     fn total(&self, name: &'static str, axes: &Axes, reduction: Reduction) -> Result<Self> {
+        if let Some(total) = self.at_once(axes, reduction) {
+            return Ok(total);
+        }
         let reduced = Reduced::new(name, self, axes)?;
         self.computing_total(|wide| reduced.apply(reduction, wide))
     }
@@ -172,8 +175,18 @@ impl Tensor {
     }
 
     fn extreme(&self, name: &'static str, axes: &Axes, reduction: Reduction) -> Result<Self> {
+        if let Some(extreme) = self.at_once(axes, reduction) {
+            return Ok(extreme);
+        }
         let reduced = Reduced::of_some(name, self, axes)?;
         self.computing_wide(|wide| reduced.apply(reduction, wide))
+    }
+
+    /// The short way to reduce all axes, in the dtypes that no reduction converts.
+    #[inline(always)]
+    fn at_once(&self, axes: &Axes, reduction: Reduction) -> Option<Self> {
+        let is_wide = matches!(self.dtype(), DType::Float32 | DType::Float64 | DType::Int64);
+        if is_wide && axes.listed.is_none() && !axes.keep { reduce_whole(reduction, self) } else { None }
     }
 
     fn truth(&self, name: &'static str, axes: &Axes, reduction: Reduction) -> Result<Self> {
@@ -246,7 +259,8 @@ impl Tensor {
     fn normalised(&self, axis: isize, log: bool) -> Result<Self> {
         let op = Op::Softmax { log };
         let axis = check_axis(op.name(), axis, self.shape())?;
-        let is_apart = self.value.layout.strides[self.levels.len() + axis].unsigned_abs() > 1;
+        let is_apart =
+            self.value.layout.strides[self.levels.len() + axis].unsigned_abs() != 1 && self.shape()[axis] > 1;
         let is_primitive_better = match self.numel() {
             0 => true,
             1..1024 => self.has_past(),

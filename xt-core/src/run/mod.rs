@@ -13,6 +13,7 @@ mod recent;
 mod recompute;
 mod repeats;
 pub(crate) mod report;
+pub(crate) mod small;
 pub(crate) mod value;
 
 use std::sync::Arc;
@@ -78,63 +79,6 @@ fn defer(op: Op, inputs: &[&Value], dtype: DType, device: Device, shape: Dims) -
         queue::push(&cell, inputs);
     }
     Value { cell, layout: Layout::contiguous(shape) }
-}
-
-/// The short way for the commonest calls: a small primitive on ready operands, read by these layouts, with a result of
-/// `len` elements in this shape. Returns the result's memory. On a fault the long way reports it.
-#[inline(always)]
-pub(crate) fn run_small<const N: usize>(
-    op: &Op,
-    inputs: [&Value; N],
-    layouts: [&Layout; N],
-    shape: &[usize],
-    len: usize,
-) -> Option<Arc<Cell>> {
-    let (first, last) = (inputs[0], inputs[N - 1]);
-    let (dtype, device) = (op.dtype(first.cell.dtype, last.cell.dtype), first.cell.device);
-    if len == 0
-        || op.cost(&layouts[0].shape, len).max(len) > immediate_cost(op, last.cell.dtype)
-        || !device.is_cpu()
-        || inputs[1..].iter().any(|input| input.cell.device != device)
-        || report::is_observing()
-    {
-        return None;
-    }
-    let mut operands = [Operand { layout: layouts[0], ..first.operand()? }; N];
-    for at in 1..N {
-        operands[at] = Operand { layout: layouts[at], ..inputs[at].operand()? };
-    }
-    let cell = Cell::new(dtype, device, len, || State::Ready(Buffer::ZEROS));
-    // SAFETY: no one else has the cell yet. `Arc::get_mut` would take an atomic operation to show that.
-    let buffer = unsafe { &mut *Arc::as_ptr(&cell).cast_mut() }.ready_mut()?;
-    if len * dtype.size() > Buffer::INLINE {
-        *buffer = device.backend().allocate(dtype, len)?;
-    }
-    let out = Output { buffer, dtype, shape };
-    match op {
-        // SAFETY: as in `launch`.
-        Op::Elementwise(op) => unsafe { device.backend().elementwise(*op, &operands, out).ok()? },
-        _ => launch(device, op, &operands, out).ok()?,
-    }
-    Some(cell)
-}
-
-/// The short way for an elementwise primitive whose operands are whole transposed matrices, or constants.
-#[inline(never)]
-pub(crate) fn run_small_transposed<const N: usize>(op: Elementwise, inputs: [&Value; N]) -> Option<Value> {
-    let model = &inputs.iter().find(|input| !input.layout.is_repeated())?.layout;
-    let ([rows, columns], [1, step], 0) = (&model.shape[..], &model.strides[..], model.offset) else { return None };
-    let shape = [rows * columns];
-    let (flat, constant) = (Layout::contiguous(copied(&shape)), Layout::repeated(&shape));
-    let mut layouts = [&flat; N];
-    for (layout, Value { layout: own, .. }) in layouts.iter_mut().zip(inputs) {
-        match (&own.strides[..], own.offset) {
-            ([0, 0], 0) => *layout = &constant,
-            ([1, own], 0) if own == step && *step == *rows as isize => {}
-            _ => return None,
-        }
-    }
-    Some(Value { cell: run_small(&Op::Elementwise(op), inputs, layouts, &shape, shape[0])?, layout: model.clone() })
 }
 
 /// Runs a primitive on `target` and `others` now and in place, if that is possible and waiting would gain nothing.

@@ -12,9 +12,10 @@ use smallvec::SmallVec;
 use crate::batch::{Levels, run_batched};
 use crate::history::{self, Node, Origin, Record};
 use crate::layout::Layout;
-use crate::op::{Elementwise, Op};
+use crate::op::{Elementwise, Op, Reduction};
+use crate::run::small::{run_small, run_small_transposed, run_whole};
 use crate::run::value::Value;
-use crate::run::{overwrite, run, run_small, run_small_transposed};
+use crate::run::{overwrite, run};
 use crate::shape::{copied, count};
 use crate::{DType, Device, Result, Scalar, ensure};
 
@@ -326,10 +327,18 @@ pub(crate) fn apply(op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
 #[inline(always)]
 pub(crate) fn apply_each<const N: usize>(op: Elementwise, inputs: [&Tensor; N]) -> Result<Tensor> {
     if inputs.iter().all(|input| input.is_plain()) {
-        let values = inputs.map(|input| &input.value);
-        if let Some(Value { cell: whole, layout }) = values.iter().find(|value| value.is_whole()) {
-            let (op, layouts) = (ManuallyDrop::new(Op::Elementwise(op)), values.map(|value| &value.layout));
-            if let Some(cell) = run_small(&op, values, layouts, &layout.shape, whole.len) {
+        let (values, mut whole, mut are_whole) = (inputs.map(|input| &input.value), None, true);
+        for value in values {
+            if value.is_whole() { whole = Some(value) } else { are_whole = false }
+        }
+        if let Some(Value { cell, layout }) = whole {
+            let op = ManuallyDrop::new(Op::Elementwise(op));
+            let result = if are_whole {
+                run_whole(&op, values, &layout.shape, cell.len)
+            } else {
+                run_small(&op, values, values.map(|value| &value.layout), &layout.shape, cell.len)
+            };
+            if let Some(cell) = result {
                 return Ok(Tensor::from_value(Value { cell, layout: layout.clone() }));
             }
         } else if let Some(value) = run_small_transposed(op, values) {
@@ -337,6 +346,14 @@ pub(crate) fn apply_each<const N: usize>(op: Elementwise, inputs: [&Tensor; N]) 
         }
     }
     apply(Op::Elementwise(op), &inputs)
+}
+
+/// Reduces all of a small tensor that shows its whole memory, in its own dtype.
+#[inline(always)]
+pub(crate) fn reduce_whole(reduction: Reduction, tensor: &Tensor) -> Option<Tensor> {
+    let value = Some(&tensor.value).filter(|value| tensor.is_plain() && value.cell.len > 1 && value.is_whole())?;
+    let cell = run_whole(&ManuallyDrop::new(Op::Reduce(reduction, 0..tensor.ndim())), [value], &[], 1)?;
+    Some(Tensor::from_value(Value { cell, layout: Layout::repeated(&[]) }))
 }
 
 /// [`apply`], with the result reshaped.

@@ -1,17 +1,19 @@
-//! The short way for one small elementwise primitive: its loop on all the elements, with no program.
+//! The short way for one small primitive: its loop on all the elements, with no program.
 
 use std::mem::MaybeUninit;
 
 use xt_core::DType;
-use xt_core::op::Elementwise;
+use xt_core::backend::Runs;
+use xt_core::op::{Elementwise, Op};
 
 use super::builder::converts;
 use super::chain::Action;
 use crate::copy::{self, Plane};
+use crate::fold::folder;
 use crate::input::Input;
 use crate::loops::{self, Loop, Tile};
-use crate::reader::tiles;
-use crate::simd::Bound;
+use crate::reader::{TILE, tiles};
+use crate::simd::{Bound, opaque};
 use crate::threads::{self, Shared};
 
 /// With more elements, the time to make a program does not show.
@@ -27,6 +29,28 @@ const PIECE_BYTES: usize = 8 << 10;
 #[repr(align(64))]
 struct Staging {
     _bytes: [u8; PIECE_BYTES],
+}
+
+/// Runs an elementwise primitive or a reduction that is one call of its loop. Returns whether it did.
+///
+/// # Safety
+/// The runs must be valid, and suit the primitive.
+#[inline]
+pub unsafe fn on_runs(op: &Op, &Runs { operands, dtype, len, out }: &Runs) -> bool {
+    // They were just written one by one, and to read two at once would stall.
+    let address = |start: *const u8| Shared(start.cast_mut().map_addr(|at| opaque(at as isize) as usize));
+    let (operands, out) = (operands.map(address), Shared(out));
+    match *op {
+        Op::Elementwise(op) if !converts(op, dtype) => {
+            loops::find(op, dtype, Bound::Arithmetic)(&Tile { out, operands, len, start: 0 })
+        }
+        // SAFETY: as required.
+        Op::Reduce(reduction, _) if len <= TILE => unsafe {
+            folder(reduction, dtype).whole(operands[0], out, 1, len, 1)
+        },
+        _ => return false,
+    }
+    true
 }
 
 /// Runs a primitive on `len` elements, unless its operands need more staging than is quick. Returns whether it did.

@@ -18,6 +18,7 @@ use xt_core::op::{Along, Elementwise, Reduction};
 use xt_core::{DType, Result};
 
 use self::builder::Builder;
+pub use self::direct::on_runs;
 use self::pass::Pass;
 pub use self::softmax::softmax;
 use crate::input::{Input, base_of, start_of};

@@ -1,23 +1,28 @@
 //! Reading and writing by tensors of indices.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use smallvec::SmallVec;
 use xt_core::layout::Layout;
 use xt_core::op::Write;
 use xt_core::{DType, Result};
 
-use super::combine_run;
 use super::picks::Picks;
-use crate::copy;
+use super::{combine_run, write_plane};
+use crate::copy::{self, Plane};
 use crate::input::Input;
 use crate::lane::{Lane, with_ring, with_word};
+use crate::pool::Scratch;
 use crate::reader::{Access, Reader, TILE, tiles};
 use crate::simd::{prefetch, prefetch_run, vectorized, with_simd};
 use crate::threads::{self, Shared};
 
 /// The distances of more picks would leave the caches, and are quicker to find again than to keep.
 const MANY_PICKS: usize = 256 << 10;
+
+/// With this many picks for each place of a target, it pays to count in copies of that.
+const PICKS_PER_PLACE: usize = 8;
 
 /// # Safety
 /// The operands must be valid and suit the primitive, and `out` must have room for the result.
@@ -109,25 +114,29 @@ pub unsafe fn scatter(
     let (access, examples) = (Access::of(&value), count / picks.each);
     // Every index is checked before anything is written.
     picks.is_shared &= inner == 1;
-    if inner == 1 && !picks.is_shared && count > MANY_PICKS {
-        // SAFETY: as required, and each thread has its own examples.
-        return unsafe {
-            threads::try_split(count, 2 * count, |parts| picks.each_tile(parts, |_, _| {}))?;
-            threads::try_split(examples, 4 * count, |parts| {
-                let (mut reader, _staging) = Reader::with_scratch(&access, value.base);
-                picks.each_tile(parts.map(|own| own.start * picks.each..own.end * picks.each), |start, distances| {
-                    write_rows(
-                        write,
-                        value.dtype,
-                        reader.tile(start, distances.len()),
-                        out,
-                        distances,
-                        &(0..isize::MAX),
-                        1,
-                    );
+    if inner == 1 && !picks.is_shared {
+        let write_all = |ranges: &mut dyn Iterator<Item = Range<usize>>, out: Shared| {
+            let (mut reader, _staging) = Reader::with_scratch(&access, value.base);
+            // SAFETY: as required, and `out` is one thread's where those picks lead.
+            unsafe {
+                picks.each_tile(ranges, |start, distances| {
+                    let values = reader.tile(start, distances.len());
+                    write_rows(write, value.dtype, values, out, distances, &(0..isize::MAX), 1);
                 })
-            })
+            }
         };
+        // SAFETY: as required.
+        unsafe {
+            if write == Write::Add && value.dtype.is_integer() && count >= TILE.max(PICKS_PER_PLACE * target.count()) {
+                return tally(value.dtype, count, target.count(), out, write_all);
+            }
+            if count > MANY_PICKS {
+                threads::try_split(count, 2 * count, |parts| picks.each_tile(parts, |_, _| {}))?;
+                return threads::try_split(examples, 4 * count, |parts| {
+                    write_all(&mut parts.map(|own| own.start * picks.each..own.end * picks.each), out)
+                });
+            }
+        }
     }
     // SAFETY: as required.
     let located = unsafe { picks.locate()? };
@@ -159,6 +168,30 @@ pub unsafe fn scatter(
             }
         }
     });
+    Ok(())
+}
+
+/// Adds `count` integers to `len` places, in any order. Each thread has totals of its own, so `add` is given those, and
+/// nothing is written if it fails.
+unsafe fn tally(
+    dtype: DType,
+    count: usize,
+    len: usize,
+    out: Shared,
+    add: impl Fn(&mut dyn Iterator<Item = Range<usize>>, Shared) -> Result<()> + Sync,
+) -> Result<()> {
+    let all = Mutex::new(SmallVec::<Scratch, 4>::new());
+    // Each thread must have enough to do to repay its totals.
+    threads::try_split(count, 4 * count / (1 + len / TILE), |parts| {
+        let totals = Scratch::for_elements(Write::Add.name(), dtype, len)?;
+        // SAFETY: it has that room.
+        unsafe { totals.start.0.write_bytes(0, len * dtype.size()) };
+        add(parts, totals.start).map(|()| all.lock().expect("nothing panics under this lock").push(totals))
+    })?;
+    for totals in all.into_inner().expect("nothing panics under this lock") {
+        // SAFETY: both have `len` elements.
+        unsafe { write_plane(Write::Add, dtype, Plane::dense(totals.start, len), Plane::dense(out, len), 1, len) };
+    }
     Ok(())
 }
 

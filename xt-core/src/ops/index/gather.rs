@@ -8,6 +8,9 @@ use crate::shape::{Dims, broadcast_shapes, check_axis, count, joined};
 use crate::tensor::{apply, with_first};
 use crate::{DType, IntoAxes, IntoAxis, Result, Tensor, ensure, error};
 
+/// So many indices are checked sooner by reductions, which use all cores.
+const MANY_INDICES: usize = 128 << 10;
+
 /// Checked indices into neighbouring axes of a shape.
 pub(super) struct Picks {
     axis: usize,
@@ -59,7 +62,14 @@ fn checked(name: &'static str, indices: &Tensor, size: Option<usize>) -> Result<
     let indices =
         if dtype == DType::UInt64 { indices.minimum(i64::MAX)? } else { indices.clone() }.to_dtype(DType::Int64)?;
     if let Some(size) = size.filter(|_| indices.is_cpu() && !indices.is_traced()) {
-        let all = Tensor::from_value(indices.value.clone()).contiguous()?;
+        let all = Tensor::from_value(indices.value.clone());
+        if all.numel() >= MANY_INDICES {
+            let (least, greatest) = (all.min(..)?, all.max(..)?);
+            if least.item::<i64>()? >= -(size as i64) && greatest.item::<i64>()? < size as i64 {
+                return Ok(indices);
+            }
+        }
+        let all = all.contiguous()?;
         let (all, size) = (bytemuck::cast_slice::<u8, i64>(all.host_bytes(name)?), size as i64);
         // Negative for an index out of range. Unlike a comparison, this vectorises on every processor.
         let margin = |index: i64| index.wrapping_add(size) | (size - 1).wrapping_sub(index);

@@ -116,3 +116,27 @@ fn many_tiny_parts_are_copied_in_order() -> Result<()> {
     assert_eq!(x.repeat(2, 0)?, x.take(&places, 0)?);
     Ok(())
 }
+
+#[test]
+fn tensors_with_their_axes_reversed_meet_others() -> Result<()> {
+    for shape in [&[70, 5, 46][..], &[33, 90, 41], &[17, 900, 3], &[40, 6, 7, 9], &[150, 2, 1100]] {
+        for dtype in [UInt8, Float32, Int64] {
+            let reversed = Vec::from_iter(shape.iter().rev().copied());
+            let (stored, other) = (numbers(dtype, &reversed)?, numbers(dtype, shape)?);
+            let places = xt::make().dtype(Int64).ndarange(&reversed[..])?.transpose();
+            let (x, copy) = (stored.transpose(), stored.flatten().take(&places, 0)?);
+            let position = |at: usize| {
+                let digits = reversed.iter().scan(at, |rest, &size| Some(std::mem::replace(rest, *rest / size) % size));
+                digits.zip(&reversed).fold(0, |position, (digit, &size)| position * size + digit) as i64
+            };
+            assert_eq!(places.to_vec::<i64>()?, Vec::from_iter((0..x.numel()).map(position)));
+            assert_eq!(x.contiguous()?, copy);
+            assert_eq!(&x + &other, &copy + &other);
+            for axis in 0..shape.len() {
+                let centred = |x: &Tensor| Ok::<_, xt::Error>(x - (x * &other).max(Keep(axis))?);
+                assert_eq!(centred(&x)?, centred(&copy)?, "{dtype} {shape:?} along {axis}");
+            }
+        }
+    }
+    Ok(())
+}

@@ -190,3 +190,28 @@ fn a_scatter_of_very_many_picks_adds_them_all_or_none() -> xt::Result<()> {
     assert_eq!(tally.call(&places).unwrap_err().kind(), xt::ErrorKind::Index);
     Ok(())
 }
+
+#[test]
+fn many_integers_add_to_what_few_places_hold() -> xt::Result<()> {
+    let count = 300_000;
+    let places = xt::make().dtype(Int64).ndarange([count])? % 3 - 1;
+    let (target, ones) = (tensor![5u8, 6, 7, 8], xt::ones([count]).cast(UInt8));
+    assert_eq!(target.index_add(&places, &ones, 0)?, tensor![165u8, 166, 7, 168]);
+    let each = vmap(xt::stack([&places, &places.abs()], 0)?, |own| tensor![1, 2, 3].index_add(own, &ones, 0))?;
+    assert_eq!(each, tensor![[100_001, 100_002, 100_003], [100_001, 200_002, 3]]);
+    let tally = jit(|places: &Tensor| tensor![0].index_add(places, &ones, 0));
+    assert_eq!(tally.call(&places).unwrap_err().kind(), xt::ErrorKind::Index);
+    Ok(())
+}
+
+#[test]
+fn one_bad_index_among_many_is_an_error_at_once() -> xt::Result<()> {
+    let (table, mut indices) = (xt::ones([400, 500]), xt::zeros([400, 500]).cast(Int64));
+    for bad in [500, -501] {
+        indices.assign(ix![399, 7], bad)?;
+        for error in [table.take_along_axis(&indices, 1).unwrap_err(), table.take(&indices, 1).unwrap_err()] {
+            assert!(error.to_string().contains(&bad.to_string()), "{error}");
+        }
+    }
+    Ok(())
+}

@@ -2,7 +2,7 @@
 
 use xt_core::layout::Layout;
 
-use crate::copy::{self, Plane, last_sizes};
+use crate::copy::{self, Cells, Plane, last_sizes};
 use crate::input::Input;
 use crate::pool::Scratch;
 use crate::threads::Shared;
@@ -40,6 +40,11 @@ enum Kind {
     Periodic(usize),
     /// Columns are contiguous and rows are not. This many rows are staged at a time.
     Transposed(usize),
+    /// An earlier axis is contiguous. This many of its cells, of so many elements, are staged at a time.
+    Interleaved {
+        band: usize,
+        cell: usize,
+    },
     /// Small matrices, each of which is shown many times in a row, and so is staged whole.
     Repeating,
     Strided,
@@ -64,6 +69,12 @@ impl Access {
             {
                 Kind::Transposed((2 * TILE / columns).next_multiple_of(BAND_ROWS).max(BAND_ROWS))
             }
+            [_, _, _, ..]
+                if let Some(Cells { len: cell, .. }) = Cells::interleaved(&layout)
+                    && BAND_ROWS * cell * width <= 2 * MAX_BAND_BYTES =>
+            {
+                Kind::Interleaved { band: (2 * TILE / cell + 1).next_multiple_of(BAND_ROWS), cell }
+            }
             [.., 0, _, _] if columns < LONG_ROW && (2 * LONG_ROW..=4 * TILE).contains(&(rows * columns)) => {
                 Kind::Repeating
             }
@@ -84,6 +95,7 @@ impl Access {
             Kind::Contiguous => 0,
             Kind::Periodic(period) => ((TILE + period - 1) * self.width).next_multiple_of(64),
             Kind::Transposed(rows) => (TILE + rows * self.sizes.1).next_multiple_of(64) * self.width,
+            Kind::Interleaved { band, cell } => (band * cell).next_multiple_of(64) * self.width,
             Kind::Repeating => (TILE + self.sizes.0 * self.sizes.1).next_multiple_of(64) * self.width,
             Kind::Strided => TILE * self.width,
         }
@@ -151,6 +163,8 @@ pub struct Reader<'a> {
     staged: (isize, usize, usize),
     /// The row of the last tile. The next is mostly in the same row or the one after, which takes no division.
     cursor: Cursor,
+    /// No later element is read, so a band may end here.
+    end: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -164,20 +178,21 @@ struct Cursor {
 
 impl<'a> Reader<'a> {
     #[inline]
-    pub fn new(access: &'a Access, base: Shared, staging: Shared) -> Self {
+    pub fn new(access: &'a Access, base: Shared, staging: Shared, end: usize) -> Self {
         Self {
             access,
             first: base.add(access.layout.offset * access.width),
             staging,
             staged: (0, 0, 0),
             cursor: Cursor::default(),
+            end,
         }
     }
 
     /// A reader with staging of its own, which must outlive it.
     pub fn with_scratch(access: &'a Access, base: Shared) -> (Self, Scratch) {
         let scratch = Scratch::bounded(access.staging());
-        (Self::new(access, base, scratch.start), scratch)
+        (Self::new(access, base, scratch.start, usize::MAX), scratch)
     }
 
     /// The elements of a row-major range of at most [`TILE`], or of any length if all are neighbours. They are valid
@@ -267,6 +282,15 @@ impl<'a> Reader<'a> {
                 stage(0, self.staged.2, staging);
             }
             return staging.add(phase * width);
+        }
+        if let Kind::Interleaved { band, cell } = kind {
+            if start < self.staged.1 || start + len > self.staged.2 {
+                let first = start / cell * cell;
+                let end = self.end.min(layout.count()).next_multiple_of(cell);
+                self.staged = (0, first, end.min(first + band * cell));
+                stage(first, self.staged.2 - first, staging);
+            }
+            return staging.add((start - self.staged.1) * width);
         }
         let ((column, distance), row) = (self.seek(start), self.cursor.row);
         let is_in_plane = column + len <= (rows - row) * columns;

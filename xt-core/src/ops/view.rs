@@ -6,7 +6,7 @@ use crate::layout::{Layout, Span};
 use crate::op::{Op, Spans, View};
 use crate::run::rearrange;
 use crate::run::value::Value;
-use crate::shape::{Axes, Dims, MAX_RANK, broadcast_shapes, copied, joined, wrapped};
+use crate::shape::{Axes, Dims, MAX_RANK, copied, joined, wrapped};
 use crate::{Result, Tensor, ensure, error};
 
 /// The spans that take all of a shape.
@@ -82,7 +82,8 @@ impl Tensor {
         if own == shape {
             return Ok(self.clone());
         }
-        let fits = broadcast_shapes(name, own, shape).is_ok_and(|both| both[..] == *shape);
+        let fits = own.len() <= shape.len()
+            && own.iter().rev().zip(shape.iter().rev()).all(|(&own, &size)| own == size || own == 1);
         ensure!(fits, Shape, name, "cannot broadcast {own:?} to {shape:?}");
         self.viewed(View::Broadcast(copied(shape)))
     }

@@ -23,36 +23,53 @@ struct Block {
     rows: usize,
     columns: usize,
     layers: usize,
-    /// If its rows are not neighbours but one from each of many tiny cells, those.
+    /// If its rows are not neighbours but one from each of many cells, those.
     across: Option<Cells>,
 }
 
-/// The tiny parts of a shape that lie one after another along a long axis.
+/// The parts of a shape that lie one after another along an axis, and are best copied many side by side.
 #[derive(Clone, Copy)]
-struct Cells {
+pub struct Cells {
     axis: usize,
     /// The elements in each.
-    len: usize,
+    pub len: usize,
+    /// The fewest and the most that go together.
+    fewest: usize,
+    most: usize,
 }
 
 impl Cells {
-    const MAX_LEN: usize = 128;
+    const TINY: usize = 128;
 
-    /// The cells of which a block has most, if that is far more than a matrix has rows.
     #[inline(always)]
-    fn of(shape: &[usize]) -> Option<Self> {
+    fn of(layout: &Layout) -> Option<Self> {
+        Self::tiny(&layout.shape).or_else(|| Self::interleaved(layout))
+    }
+
+    /// The tiny cells of which a block has most, if that is far more than a matrix has rows.
+    #[inline(always)]
+    fn tiny(shape: &[usize]) -> Option<Self> {
         let [outer @ .., rows, columns] = shape else { return None };
         let (mut best, mut most, mut len) = (None, 2 * rows, rows * columns);
         for (axis, &size) in outer.iter().enumerate().rev() {
-            if len > Self::MAX_LEN {
+            if len > Self::TINY {
                 break;
             }
             if size > most {
-                (best, most) = (Some(Self { axis, len }), size);
+                (best, most) = (Some(Self { axis, len, fewest: rows + 1, most: 4096 / len }), size);
             }
             len *= size;
         }
         best
+    }
+
+    /// The cells along a long, contiguous axis before the last two. One alone has a single element of each cache line.
+    #[inline(always)]
+    pub fn interleaved(layout: &Layout) -> Option<Self> {
+        let [outer @ .., row, column] = &layout.strides[..] else { return None };
+        let axis = outer.iter().position(|&stride| stride == 1).filter(|&axis| layout.shape[axis] >= 16)?;
+        let len = layout.shape[axis + 1..].iter().product();
+        (*row != 1 && column.abs() > 1 && len > Self::TINY).then_some(Self { axis, len, fewest: 2, most: 64 })
     }
 }
 
@@ -71,16 +88,16 @@ impl Block {
 #[inline(always)]
 fn blocks(layout: &Layout, start: usize, len: usize, mut visit: impl FnMut(Block)) {
     let ((rows, columns), end) = (last_sizes(layout), start + len);
-    let across = Cells::of(&layout.shape);
+    let across = Cells::of(layout);
     let (mut index, mut column, mut row) = (start, start % columns, start / columns % rows);
     while index < end {
-        if let Some(Cells { axis, len }) = across
+        if let Some(Cells { axis, len, fewest, most }) = across
             && (column, row) == (0, 0)
             && index.is_multiple_of(len)
-            && end - index > rows * len
+            && end - index >= fewest * len
         {
             let depth = layout.shape[axis];
-            let count = ((end - index) / len).min(depth - index / len % depth).min(4096 / len);
+            let count = ((end - index) / len).min(depth - index / len % depth).min(most);
             (index..index + len)
                 .step_by(columns)
                 .for_each(|index| visit(Block { index, rows: count, columns, layers: 1, across }));
@@ -157,7 +174,8 @@ pub fn in_parallel(
     let layouts = merged_together(layouts[0], layouts[1]);
     let (len, (rows, columns)) = (layouts[0].count(), last_sizes(&layouts[0]));
     // Whole bands of rows keep a transposition in squares.
-    let unit = if rows >= 128 { 16 * columns } else { 64 };
+    let unit =
+        Cells::interleaved(&layouts[0]).map_or(if rows >= 128 { 16 * columns } else { 64 }, |cells| 16 * cells.len);
     threads::split(if len == 0 { 0 } else { len.div_ceil(unit) }, len, |parts| {
         parts.for_each(|part| {
             paired_blocks(width, bases, &layouts, part.start * unit..len.min(part.end * unit), &kernel)

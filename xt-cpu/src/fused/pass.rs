@@ -110,7 +110,7 @@ impl Pass {
         let unit = if self.program.tile == TILE { 64 } else { self.program.tile };
         // SAFETY: the threads' ranges are apart, and within the caller's.
         threads::split(range.len().div_ceil(unit), self.cost(range.len()), |parts| unsafe {
-            Worker::with(&self.program, memory, range.len(), |worker| {
+            Worker::with(&self.program, memory, &range, |worker| {
                 parts.for_each(|part| {
                     worker.range(range.start + part.start * unit..range.end.min(range.start + part.end * unit))
                 });
@@ -136,7 +136,7 @@ impl Pass {
         let targets: SmallVec<Shared, 2> = self.sinks.iter().enumerate().map(target).collect();
         // SAFETY: each unit has its own elements and its own partial results.
         threads::split(tree.units, self.cost(range.len()), |parts| unsafe {
-            Worker::with(&self.program, memory, range.len(), |worker| {
+            Worker::with(&self.program, memory, &range, |worker| {
                 let mut pairs: SmallVec<_, 1> = self.pairs.iter().map(|pair| pair.reader(memory)).collect();
                 for units in parts {
                     tree.walk(units, span, |start, len, position, step| {

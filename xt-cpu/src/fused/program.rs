@@ -132,12 +132,12 @@ pub struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    /// Calls `work` with a worker for ranges of up to `longest` elements.
+    /// Calls `work` with a worker for parts of a range.
     ///
     /// # Safety
     /// The memory of each place must hold what the program's layouts show.
     #[inline(always)]
-    pub unsafe fn with(program: &'a Program, memory: &Memory<'_>, longest: usize, work: impl FnOnce(&mut Self)) {
+    pub unsafe fn with(program: &'a Program, memory: &Memory<'_>, range: &Range<usize>, work: impl FnOnce(&mut Self)) {
         let (readers, targets, values) = (SmallVec::new(), SmallVec::new(), SmallVec::new());
         let mut worker = Self {
             program,
@@ -149,11 +149,11 @@ impl<'a> Worker<'a> {
             scratch: Scratch::bounded(program.scratch),
         };
         // SAFETY: as required.
-        unsafe { worker.prepare(memory, longest) };
+        unsafe { worker.prepare(memory, range) };
         work(&mut worker);
     }
 
-    unsafe fn prepare(&mut self, memory: &Memory<'_>, longest: usize) {
+    unsafe fn prepare(&mut self, memory: &Memory<'_>, range: &Range<usize>) {
         self.values.extend(self.program.offsets.iter().map(|&offset| self.scratch.start.add(offset)));
         for store in &self.program.stores {
             let scratch = self.values[store.value];
@@ -162,14 +162,14 @@ impl<'a> Worker<'a> {
         }
         for load in &self.program.loads {
             let base = memory(load.place);
-            let mut reader = Reader::new(&load.access, base, self.values[load.value]);
+            let mut reader = Reader::new(&load.access, base, self.values[load.value], range.end);
             if !load.access.is_constant() {
                 self.readers.push((load, reader));
             } else if load.is_scalar {
                 self.values[load.value] = reader.element(0);
             } else {
                 // SAFETY: the caller's memory is valid.
-                self.values[load.value] = unsafe { reader.tile(0, longest.min(self.program.stretch)) };
+                self.values[load.value] = unsafe { reader.tile(0, range.len().min(self.program.stretch)) };
             }
             for (store, target) in self.program.stores.iter().zip(&mut self.targets) {
                 if matches!(load.place, Place::Input(_)) && target.place == base && target.way != Way::Nowhere {

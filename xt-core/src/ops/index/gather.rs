@@ -123,10 +123,18 @@ impl Tensor {
         let last = own.len() - 1;
         let others = |shape: &[usize]| joined(&[&shape[..axis], &shape[axis + 1..]]);
         let batch = broadcast_shapes(name, &others(own), &others(given)).map_err(|_| apart())?;
-        let picks = checked(name, indices, (!batch.contains(&0)).then_some(own[axis]))?;
         let spread =
             |tensor: &Self| tensor.moveaxis(axis, last)?.expanded(name, &joined(&[&batch, &[tensor.shape()[axis]]]));
-        apply(Op::Gather { axis: last }, &[&spread(self)?, &spread(&picks)?])?.moveaxis(last, axis)
+        let gather = |size: Option<usize>| {
+            let picks = spread(&checked(name, indices, size)?)?;
+            apply(Op::Gather { axis: last }, &[&spread(self)?, &picks])?.moveaxis(last, axis)
+        };
+        // The kernel checks the indices too, so to run it now saves a pass over many. A fault is then found again.
+        let is_now = indices.numel() >= MANY_INDICES && self.is_cpu() && !self.is_traced() && !indices.is_traced();
+        if is_now && let Ok(taken) = gather(None).and_then(Self::computed) {
+            return Ok(taken);
+        }
+        gather((!batch.contains(&0)).then_some(own[axis]))
     }
 
     /// Adds each slice of `source` along an axis to the slice that its index names. Repeats accumulate.

@@ -176,7 +176,10 @@ impl Tensor {
         let spread = |shape: &[usize]| {
             let extra =
                 value.shape().iter().take(value.ndim().saturating_sub(shape.len())).take_while(|&&size| size == 1);
-            value.reshaped(&value.shape()[extra.count()..])?.expanded("assign", shape)
+            match extra.count() {
+                0 => value.expanded("assign", shape),
+                extra => value.reshaped(&value.shape()[extra..])?.expanded("assign", shape),
+            }
         };
         // This needs no count of the true places, and so works under `jit` and `vmap`.
         if let Some(mask) = lone_mask(self, items).filter(|mask| value.ndim() <= self.ndim() - mask.ndim()) {

@@ -33,7 +33,7 @@ pub unsafe fn run(sort: &Sort, input: Input<'_>, out: Shared) -> Result<()> {
 unsafe fn rows<B: Bits>(sort: &Sort, input: Input<'_>, out: Shared) -> Result<()> {
     let (count, len) = (input.layout.count(), input.layout.shape[input.layout.shape.len() - 1]);
     let (access, order) = (Access::of(&input), Order::<B>::new(input.dtype, sort.descending));
-    if len <= short::MAX_LEN {
+    if short::suits(count / len, len, size_of::<B>()) {
         // SAFETY: as required.
         unsafe { short::rows(sort, order, &access, input, out) };
         return Ok(());

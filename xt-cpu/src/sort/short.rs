@@ -12,8 +12,10 @@ use crate::reader::{Access, Reader, TILE};
 use crate::simd::{keep_loop, level_bytes, vectorized, with_simd};
 use crate::threads::{self, Shared};
 
-/// The work grows with the square of the length.
-pub const MAX_LEN: usize = 24;
+/// Whether rows are short enough. The work grows with the square of the length, and a vector's rows share it.
+pub fn suits(rows: usize, len: usize, width: usize) -> bool {
+    len <= if width < 8 && rows >= 8 { 32 } else { 24 }
+}
 
 /// # Safety
 /// As for [`super::run`].

@@ -195,8 +195,8 @@ fn a_scatter_of_very_many_picks_adds_them_all_or_none() -> xt::Result<()> {
 fn many_integers_add_to_what_few_places_hold() -> xt::Result<()> {
     let count = 300_000;
     let places = xt::make().dtype(Int64).ndarange([count])? % 3 - 1;
-    let (target, ones) = (tensor![5u8, 6, 7, 8], xt::ones([count]).cast(UInt8));
-    assert_eq!(target.index_add(&places, &ones, 0)?, tensor![165u8, 166, 7, 168]);
+    let (target, ones) = (tensor![5, 6, 7, 8].cast(UInt8), xt::ones([count]).cast(UInt8));
+    assert_eq!(target.index_add(&places, &ones, 0)?, tensor![165, 166, 7, 168].cast(UInt8));
     let each = vmap(xt::stack([&places, &places.abs()], 0)?, |own| tensor![1, 2, 3].index_add(own, &ones, 0))?;
     assert_eq!(each, tensor![[100_001, 100_002, 100_003], [100_001, 200_002, 3]]);
     let tally = jit(|places: &Tensor| tensor![0].index_add(places, &ones, 0));
@@ -211,6 +211,19 @@ fn one_bad_index_among_many_is_an_error_at_once() -> xt::Result<()> {
         indices.assign(ix![399, 7], bad)?;
         for error in [table.take_along_axis(&indices, 1).unwrap_err(), table.take(&indices, 1).unwrap_err()] {
             assert!(error.to_string().contains(&bad.to_string()), "{error}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn triangles_of_tall_and_wide_matrices() -> xt::Result<()> {
+    for [rows, columns] in [[900, 11], [11, 900], [9000, 1], [1, 9000]] {
+        let x = xt::make().dtype(Int32).ndarange([2, rows, columns])? + 1;
+        let above = xt::make().dtype(Int64).ndarange([columns])? - xt::make().dtype(Int64).ndarange([rows, 1])?;
+        for k in [-10_000, -899, -400, -11, -10, -1, 0, 1, 10, 11, 12, 400, 899, 10_000] {
+            assert_eq!(x.triu(k)?, xt::select(&above.greater_equal(k)?, &x, 0)?, "{rows} by {columns}, from {k}");
+            assert_eq!(x.tril(k)?, xt::select(&above.less_equal(k)?, &x, 0)?, "{rows} by {columns}, to {k}");
         }
     }
     Ok(())

@@ -99,13 +99,15 @@ impl Shelf {
 /// Room for elements of `width` bytes, starting on a cache line.
 #[inline]
 pub fn allocate(bytes: usize, width: usize) -> Option<HostBuffer> {
-    allocate_by(Allocation::new, bytes, width)
+    allocate_with(|_| {}, bytes, width)
 }
 
+/// The same, and calls a function on memory that is new.
 #[inline(always)]
-fn allocate_by(new: Allocator, bytes: usize, width: usize) -> Option<HostBuffer> {
+fn allocate_with(prepare: impl FnOnce(&Allocation), bytes: usize, width: usize) -> Option<HostBuffer> {
     let (size, bin) = class(padded(bytes)?, width);
-    Some(HostBuffer::aligned(pooled(size, bin).or_else(|| fresh(new, size, width))?, CACHE_LINE, release))
+    let allocation = pooled(size, bin).or_else(|| fresh(Allocation::new, size, width).inspect(prepare))?;
+    Some(HostBuffer::aligned(allocation, CACHE_LINE, release))
 }
 
 /// The same, holding zeros.
@@ -188,7 +190,7 @@ impl Scratch {
     pub fn bounded(bytes: usize) -> Self {
         // With few sizes, a few buffers serve all kernels.
         let rounded = (bytes + AHEAD + CACHE_LINE).next_power_of_two().max(16 << 10) - CACHE_LINE;
-        let memory = allocate_by(mapped, rounded, 8).ok_or_else(|| out_of_memory("kernel", DType::UInt8, rounded));
+        let memory = allocate_with(map_pages, rounded, 8).ok_or_else(|| out_of_memory("kernel", DType::UInt8, rounded));
         Self::of(xt_core::or_panic(memory))
     }
 
@@ -199,9 +201,9 @@ impl Scratch {
     }
 }
 
-/// Memory whose pages are all there. Kernels prefetch past what they use, and each prefetch of a page that has never
-/// been written takes as long as a walk of the page tables.
-fn mapped(size: usize, width: usize) -> Option<Allocation> {
+/// Kernels prefetch past what they use, and each prefetch of a page that has never been written takes as long as a walk
+/// of the page tables.
+fn map_pages(new: &Allocation) {
     // SAFETY: no one else has the allocation, and it has that size.
-    Allocation::new(size, width).inspect(|new| unsafe { new.start().write_bytes(1, size) })
+    unsafe { new.start().write_bytes(1, new.layout().size()) }
 }

@@ -70,7 +70,7 @@ impl Access {
                 Kind::Transposed((2 * TILE / columns).next_multiple_of(BAND_ROWS).max(BAND_ROWS))
             }
             [_, _, _, ..]
-                if let Some(Cells { len: cell, .. }) = Cells::interleaved(&layout)
+                if let Some(Cells { len: cell, .. }) = Cells::interleaved(&layout, width)
                     && BAND_ROWS * cell * width <= 2 * MAX_BAND_BYTES =>
             {
                 Kind::Interleaved { band: (2 * TILE / cell + 1).next_multiple_of(BAND_ROWS), cell }

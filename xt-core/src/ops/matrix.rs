@@ -7,6 +7,9 @@ use crate::shape::{broadcast_shapes, check_size, count, joined};
 use crate::tensor::{apply, apply_shaped};
 use crate::{DType, Result, Tensor, concatenate, ensure, error, select};
 
+/// With fewer, to cut a matrix takes longer than to go over all of it.
+const MANY_ELEMENTS: usize = 16 << 10;
+
 impl Tensor {
     /// Multiplies matrices, broadcasting over leading axes. A vector is a row on the left and a column on the right.
     ///
@@ -173,8 +176,19 @@ impl Tensor {
         if self.numel() == 0 {
             return Ok(self.clone());
         }
+        let k = k.clamp(1 - rows as isize, columns as isize);
+        // The last rows of a tall matrix are all below the diagonal, and the last columns of a wide one all above.
+        for (side, size, crossed) in [(0, rows, columns as isize - k), (1, columns, rows as isize - 1 + k)] {
+            let (axis, crossed) = (self.ndim() - 2 + side, crossed.max(1) as usize);
+            if self.numel() >= MANY_ELEMENTS && 3 * crossed <= size {
+                let head = self.slice_axis(axis, Span::new(0, crossed))?.triangle(name, k, is_kept)?;
+                let rest = self.slice_axis(axis, Span::new(crossed, size - crossed))?;
+                let rest = if is_kept[side] { rest } else { self.constant(0, self.dtype(), rest.shape()) };
+                return concatenate([head, rest], axis);
+            }
+        }
         // Each row of the mask is a window on one flag for each diagonal.
-        let below = (k.clamp(1 - rows as isize, columns as isize) + rows as isize - 1) as usize;
+        let below = (k + rows as isize - 1) as usize;
         let flags = |side: usize, count: usize| self.constant(is_kept[side], DType::Bool, &[count]);
         let diagonals = concatenate([flags(0, below), flags(1, rows + columns - 1 - below)], 0)?;
         let windows = diagonals.viewed(View::Window(Window { axis: 0, size: rows, step: 1, dilation: 1 }))?;

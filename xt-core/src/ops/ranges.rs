@@ -116,6 +116,9 @@ impl Maker {
         let step = (stop / scale - start / scale) / last as f64;
         let values = add(mul(&indices, step)?, start / scale)?;
         let values = if scale == 1.0 { values } else { mul(values, scale)? };
-        select(&indices.equal(0)?, start, select(&indices.equal(last)?, stop, values)?)
+        let values = select(&indices.equal(last)?, stop, values)?;
+        // The sum loses a start of -0, or one that is halved or meets an infinite step.
+        let is_exact = ((0.0 * step + start / scale) * scale).to_bits() == start.to_bits();
+        if is_exact { Ok(values) } else { select(&indices.equal(0)?, start, values) }
     }
 }

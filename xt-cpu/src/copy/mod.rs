@@ -42,8 +42,8 @@ impl Cells {
     const TINY: usize = 128;
 
     #[inline(always)]
-    fn of(layout: &Layout) -> Option<Self> {
-        Self::tiny(&layout.shape).or_else(|| Self::interleaved(layout))
+    fn of(layout: &Layout, width: usize) -> Option<Self> {
+        Self::tiny(&layout.shape).or_else(|| Self::interleaved(layout, width))
     }
 
     /// The tiny cells of which a block has most, if that is far more than a matrix has rows.
@@ -65,11 +65,18 @@ impl Cells {
 
     /// The cells along a long, contiguous axis before the last two. One alone has a single element of each cache line.
     #[inline(always)]
-    pub fn interleaved(layout: &Layout) -> Option<Self> {
+    pub fn interleaved(layout: &Layout, width: usize) -> Option<Self> {
         let [outer @ .., row, column] = &layout.strides[..] else { return None };
         let axis = outer.iter().position(|&stride| stride == 1).filter(|&axis| layout.shape[axis] >= 16)?;
         let len = layout.shape[axis + 1..].iter().product();
-        (*row != 1 && column.abs() > 1 && len > Self::TINY).then_some(Self { axis, len, fewest: 2, most: 64 })
+        let columns = last_sizes(layout).1;
+        let has_squares = columns * width >= 16 && columns * layout.shape[axis] >= 128;
+        (*row != 1 && column.abs() > 1 && len > Self::TINY && has_squares).then_some(Self {
+            axis,
+            len,
+            fewest: 2,
+            most: 64,
+        })
     }
 }
 
@@ -86,9 +93,9 @@ impl Block {
 
 /// Visits a row-major range of a shape as blocks: whole matrices, whole rows, or part of one.
 #[inline(always)]
-fn blocks(layout: &Layout, start: usize, len: usize, mut visit: impl FnMut(Block)) {
+fn blocks(layout: &Layout, width: usize, start: usize, len: usize, mut visit: impl FnMut(Block)) {
     let ((rows, columns), end) = (last_sizes(layout), start + len);
-    let across = Cells::of(layout);
+    let across = Cells::of(layout, width);
     let (mut index, mut column, mut row) = (start, start % columns, start / columns % rows);
     while index < end {
         if let Some(Cells { axis, len, fewest, most }) = across
@@ -105,16 +112,16 @@ fn blocks(layout: &Layout, start: usize, len: usize, mut visit: impl FnMut(Block
             continue;
         }
         let whole = if column == 0 { ((end - index) / columns).min(rows - row) } else { 0 };
-        let (height, width) = if whole > 0 { (whole, columns) } else { (1, (columns - column).min(end - index)) };
+        let (height, length) = if whole > 0 { (whole, columns) } else { (1, (columns - column).min(end - index)) };
         let layers = match layout.shape[..] {
             [.., depth, _, _] if whole == rows => {
                 ((end - index) / (rows * columns)).min(depth - index / (rows * columns) % depth)
             }
             _ => 1,
         };
-        visit(Block { index, rows: height, columns: width, layers, across: None });
+        visit(Block { index, rows: height, columns: length, layers, across: None });
         (index, column, row) =
-            (index + layers * height * width, 0, if row + height == rows { 0 } else { row + height });
+            (index + layers * height * length, 0, if row + height == rows { 0 } else { row + height });
     }
 }
 
@@ -123,7 +130,7 @@ fn blocks(layout: &Layout, start: usize, len: usize, mut visit: impl FnMut(Block
 /// # Safety
 /// Both must be valid, and apart.
 pub unsafe fn gather_range(width: usize, first: Shared, layout: &Layout, start: usize, len: usize, to: Shared) {
-    blocks(layout, start, len, |block| {
+    blocks(layout, width, start, len, |block| {
         let row = block.across.map_or(block.columns, |cells| cells.len);
         let (from, to) = (block.within(first, layout, width), Plane::dense(to.add((block.index - start) * width), row));
         for layer in 0..block.layers {
@@ -157,7 +164,7 @@ pub fn paired_blocks(
     range: std::ops::Range<usize>,
     kernel: &impl Fn(Plane, Plane, usize, usize),
 ) {
-    blocks(&layouts[0], range.start, range.len(), |block| {
+    blocks(&layouts[0], width, range.start, range.len(), |block| {
         let side = |at: usize| block.within(bases[at].add(layouts[at].offset * width), &layouts[at], width);
         let (from, to) = (side(0), side(1));
         (0..block.layers).for_each(|layer| kernel(from(layer), to(layer), block.rows, block.columns));
@@ -174,8 +181,8 @@ pub fn in_parallel(
     let layouts = merged_together(layouts[0], layouts[1]);
     let (len, (rows, columns)) = (layouts[0].count(), last_sizes(&layouts[0]));
     // Whole bands of rows keep a transposition in squares.
-    let unit =
-        Cells::interleaved(&layouts[0]).map_or(if rows >= 128 { 16 * columns } else { 64 }, |cells| 16 * cells.len);
+    let unit = Cells::interleaved(&layouts[0], width)
+        .map_or(if rows >= 128 { 16 * columns } else { 64 }, |cells| 16 * cells.len);
     threads::split(if len == 0 { 0 } else { len.div_ceil(unit) }, len, |parts| {
         parts.for_each(|part| {
             paired_blocks(width, bases, &layouts, part.start * unit..len.min(part.end * unit), &kernel)

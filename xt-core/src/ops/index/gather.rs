@@ -3,8 +3,11 @@
 use smallvec::SmallVec;
 
 use crate::backend::index_fault;
+use crate::layout::Layout;
 use crate::op::{Op, Write};
-use crate::shape::{Dims, broadcast_shapes, check_axis, count, joined};
+use crate::run::small::run_small;
+use crate::run::value::Value;
+use crate::shape::{Axes, Dims, broadcast_shapes, check_axis, copied, count, joined};
 use crate::tensor::{apply, with_first};
 use crate::{DType, IntoAxes, IntoAxis, Result, Tensor, ensure, error};
 
@@ -94,8 +97,29 @@ impl Tensor {
     /// If the axis or an index is out of range, or the indices are not integers.
     #[doc(alias = "index_select")]
     pub fn take(&self, indices: &Self, axis: impl IntoAxes) -> Result<Self> {
-        let (tensor, axis) = self.along("take", &axis.into_axes())?;
+        self.taken(indices, &axis.into_axes())
+    }
+
+    fn taken(&self, indices: &Self, axis: &Axes) -> Result<Self> {
+        let (tensor, axis) = self.along("take", axis)?;
+        if let Some(taken) = tensor.taken_at_once(indices, axis) {
+            return Ok(taken);
+        }
         Picks::new("take", tensor.shape(), axis, std::slice::from_ref(indices))?.gather(&tensor)
+    }
+
+    /// The short way for a few picks by a vector, whose indices the kernel checks.
+    fn taken_at_once(&self, indices: &Self, axis: usize) -> Option<Self> {
+        let (&[len], DType::Int64) = (indices.shape(), indices.dtype()) else { return None };
+        if !self.is_plain() || !indices.is_plain() || !self.is_contiguous() {
+            return None;
+        }
+        let mut shape = copied(self.shape());
+        shape[axis] = len;
+        let results = shape.iter().try_fold(1usize, |count, &size| count.checked_mul(size))?;
+        let (values, shared) = ([&self.value, &indices.value], indices.value.layout.broadcast(&shape[..=axis]));
+        let cell = run_small(&Op::Gather { axis }, values, [&self.value.layout, &shared], &shape, results)?;
+        Some(Self::from_value(Value { cell, layout: Layout::contiguous(shape) }))
     }
 
     /// Picks along an axis with indices of the same rank, each row from its own row. The other axes broadcast.

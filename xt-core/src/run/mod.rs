@@ -30,6 +30,7 @@ use crate::shape::{Dims, check_size, copied, count};
 use crate::{DType, Device, ErrorKind, Result, ensure};
 
 pub(crate) use self::execute::Held;
+pub(crate) use self::order::MIN_TABLE;
 
 /// On the CPU, work that costs no more than this many additions is quicker to do than to plan. On a GPU, any launch
 /// costs more than planning does.

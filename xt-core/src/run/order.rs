@@ -12,7 +12,7 @@ use crate::op::{Assembly, Elementwise, Op};
 use crate::shape::{Dims, copied, inverse, joined};
 
 /// A gather from fewer elements is as quick in any order.
-const MIN_TABLE: usize = 2048;
+pub(crate) const MIN_TABLE: usize = 2048;
 
 pub(super) type Run = fn(Op, &[&Value]) -> Result<Value>;
 

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use crate::backend::index_fault;
 use crate::layout::Layout;
 use crate::op::{Op, Write};
+use crate::run::MIN_TABLE;
 use crate::run::small::run_small;
 use crate::run::value::Value;
 use crate::shape::{Axes, Dims, broadcast_shapes, check_axis, copied, count, joined};
@@ -111,7 +112,7 @@ impl Tensor {
     /// The short way for a few picks by a vector, whose indices the kernel checks.
     fn taken_at_once(&self, indices: &Self, axis: usize) -> Option<Self> {
         let (&[len], DType::Int64) = (indices.shape(), indices.dtype()) else { return None };
-        if !self.is_plain() || !indices.is_plain() || !self.is_contiguous() {
+        if !self.is_plain() || !indices.is_plain() || self.numel() >= MIN_TABLE && !self.is_contiguous() {
             return None;
         }
         let mut shape = copied(self.shape());

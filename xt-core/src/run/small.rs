@@ -28,8 +28,8 @@ pub(crate) fn run_whole<const N: usize>(
         #[inline(always)]
         |buffer| {
             let mut runs = Runs { operands: [std::ptr::null(); 3], dtype, len: terms, out: buffer.host_mut()? };
-            for (start, input) in runs.operands.iter_mut().zip(inputs) {
-                *start = input.cell.ready()?.host()?;
+            for (at, input) in inputs.iter().enumerate() {
+                runs.operands[at] = input.cell.ready()?.host()?;
             }
             // SAFETY: each cell holds that many elements, and the buffer has room for the result.
             if unsafe { inputs[0].cell.device.backend().on_runs(op, &runs) } {
@@ -69,7 +69,7 @@ fn into_cell<const N: usize>(
     if len == 0 || cost.max(len) > immediate_cost(op, last.dtype) || !device.is_cpu() || report::is_observing() {
         return None;
     }
-    for input in inputs {
+    for input in &inputs {
         input.cell.ready().filter(|_| input.cell.device == device)?;
     }
     let cell = Cell::new(dtype, device, len, || State::Ready(Buffer::ZEROS));

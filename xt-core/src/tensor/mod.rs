@@ -328,7 +328,7 @@ pub(crate) fn apply(op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
 pub(crate) fn apply_each<const N: usize>(op: Elementwise, inputs: [&Tensor; N]) -> Result<Tensor> {
     if inputs.iter().all(|input| input.is_plain()) {
         let (values, mut whole, mut are_whole) = (inputs.map(|input| &input.value), None, true);
-        for value in values {
+        for &value in &values {
             if value.is_whole() { whole = Some(value) } else { are_whole = false }
         }
         if let Some(Value { cell, layout }) = whole {

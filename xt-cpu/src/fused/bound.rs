@@ -24,6 +24,7 @@ pub fn of_primitive(op: Elementwise, inputs: &[Input<'_>]) -> Bound {
 }
 
 pub fn of_fusion(fusion: &Fusion) -> Bound {
+    // Most kernels are too small, even if every value were eight bytes of memory.
     let most = |stage: &Stage| stage.len.saturating_mul(8 * (stage.instructions.len() + stage.stores.len()));
     if fusion.stages.iter().map(most).fold(0, usize::saturating_add) < MANY_BYTES {
         return Bound::Arithmetic;

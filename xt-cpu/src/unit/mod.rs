@@ -79,10 +79,10 @@ macro_rules! with_unit {
         $crate::unit::with_unit!($T, usize::MAX, $unit => $body)
     };
     ($T:ty, $len:expr, $unit:ident => $body:expr) => {
-        match () {
+        match $len {
             #[cfg(target_arch = "x86_64")]
-            () if let Some($unit) = $crate::unit::Avx512::<$T>::for_rows($len) => $body,
-            () => $crate::simd::with_simd!(@below_avx512 simd => {
+            len if let Some($unit) = $crate::unit::Avx512::<$T>::for_rows(len) => $body,
+            _ => $crate::simd::with_simd!(@below_avx512 simd => {
                 let $unit = $crate::unit::Native::<_, $T>::new(simd);
                 $body
             }),
